@@ -1,0 +1,1 @@
+"""What the services share: records, topics, connections and settings."""

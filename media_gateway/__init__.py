@@ -1,0 +1,1 @@
+"""Audio: AudioSocket, speech detection, turn-taking, playback and speech providers."""

@@ -1,0 +1,1 @@
+"""Topics into topics: routing, session state, the orchestrator and summaries."""

@@ -1,0 +1,1 @@
+"""The outside world into topics: AMI events and imported captures."""

@@ -1,0 +1,1 @@
+"""Topics into the outside world: PostgreSQL, Redis, Asterisk, tools and alerts."""
