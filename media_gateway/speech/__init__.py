@@ -1,0 +1,1 @@
+"""Speech detection, recognition and voices."""
