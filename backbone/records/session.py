@@ -1,0 +1,199 @@
+"""The milestones of a call, and its state."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from backbone.records.base import CallRecord, Record, Value
+
+HandoffCode = Literal[
+    "caller_request",
+    "sensitive_topic",
+    "unsupported_action",
+    "no_answer",
+    "crisis",
+    "poor_audio",
+    "interruptions",
+    "too_slow",
+    "too_long",
+    "operator_takeover",
+    "system_fault",
+]
+Outcome = Literal["contained", "handed_off", "abandoned", "callback", "terminated", "failed"]
+SessionStatus = Literal[
+    "queued",
+    "greeting",
+    "listening",
+    "thinking",
+    "speaking",
+    "handoff_requested",
+    "human_owned",
+    "completed",
+    "error",
+]
+
+
+class Parties(Value):
+    """Who called what."""
+
+    caller_number: str | None = None
+    """In E.164 where it can be read so; null if withheld."""
+    caller_name: str | None = None
+    """The name in the caller ID."""
+    called_number: str | None = None
+    """The number that was dialled."""
+    linked_id: str | None = None
+    """Asterisk's Linkedid at the start."""
+
+
+class Route(Value):
+    """Who answers a call."""
+
+    mode: Literal["ai", "human"]
+    """Whether the AI answers first."""
+    reason: str
+    """The rule that chose this, such as ai_first or over_limit."""
+    tenant: str
+    """The business that the call belongs to."""
+    queue: str
+    """The queue that the call came in on."""
+    handoff_queue: str
+    """The human queue that a handoff goes to."""
+    agent: str | None = None
+    """The name of the agent's folder."""
+    language: str = "en"
+    """The language that the call starts in."""
+    media_id: str | None = None
+    """The UUID that Asterisk sends on the AudioSocket."""
+    parties: Parties = Parties()
+    """Who called what."""
+
+
+class Briefing(Value):
+    """What an operator needs to take over."""
+
+    customer_request_text: str = ""
+    """What the caller wants."""
+    ai_outcome_text: str = ""
+    """What the agent has done."""
+    recommended_next_step: str = ""
+    """What the operator should do first."""
+
+
+class Handoff(Value):
+    """Why a call goes to a person."""
+
+    code: HandoffCode
+    """The cause, as a fixed word."""
+    reason: str
+    """The cause, in the call's language."""
+    queue: str
+    """The human queue."""
+    briefing: Briefing = Briefing()
+    """The summary for the operator."""
+
+
+EventKind = Literal[
+    "call_started",
+    "routed",
+    "media_attached",
+    "media_lost",
+    "disclosure_played",
+    "reply_started",
+    "key_pressed",
+    "secret_heard",
+    "handoff_requested",
+    "hangup_requested",
+    "command_run",
+    "command_refused",
+    "queue_joined",
+    "operator_connected",
+    "recording_ready",
+    "error",
+    "ended",
+]
+
+
+class SessionEvent(CallRecord):
+    """A milestone of a call."""
+
+    kind: EventKind
+    """What happened."""
+    epoch: int = 0
+    """The attachment to a gateway, from 1; 0 where a gateway is not the writer."""
+    turn: int | None = None
+    """The turn that it belongs to."""
+    detail: str = ""
+    """By kind: the gateway's name (media_attached); `closed` if all of the caller's speech was
+    checked for secrets, else `unchecked` (media_lost); the revision (reply_started); 0 or
+    `other` (key_pressed); farewell, silence, threat or abuse (hangup_requested); the command's
+    id (command_run, command_refused); the queue; the operator; the recording's file name; or
+    the cause (error, ended)."""
+    parties: Parties | None = None
+    """For call_started."""
+    route: Route | None = None
+    """For routed."""
+    handoff: Handoff | None = None
+    """For handoff_requested."""
+
+
+class SessionState(Record):
+    """Where a call stands now."""
+
+    call_id: str
+    """The call."""
+    status: SessionStatus
+    """The session's state."""
+    started_at: AwareDatetime
+    """When the call began."""
+    updated_at: AwareDatetime
+    """The time of the latest record that went into this."""
+    ended_at: AwareDatetime | None = None
+    """When the call ended."""
+    route: Route | None = None
+    """Who answered."""
+    handoff: Handoff | None = None
+    """The latest handoff."""
+    outcome: Outcome | None = None
+    """How it ended."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.call_id}/state"
+
+
+class CallSummary(CallRecord):
+    """The summary and classification of a call that has ended."""
+
+    tenant: str
+    """The business that the call belongs to."""
+    summary: str
+    """One or two sentences."""
+    sentiment: float
+    """From -1 (distressed) to 1 (pleased)."""
+    topics: tuple[str, ...]
+    """What was talked about."""
+    category: str
+    """One of the tenant's categories."""
+    urgency: Literal["low", "normal", "urgent", "emergency"]
+    """How soon a person should look."""
+    follow_up: bool
+    """Whether a person should look at all."""
+    assignee: str
+    """One of the tenant's assignees, or none."""
+    model: str
+    """What wrote it: a model's name, or rules."""
+
+
+class OperatorAction(CallRecord):
+    """Something that a person or a program did through the console."""
+
+    actor: str
+    """The operator's or the token's name."""
+    kind: Literal["claim", "assign", "status", "escalate", "timeline", "work_done", "control"]
+    """What was done."""
+    value: str = ""
+    """By kind: the assignee, the status, the reason, the timeline action, the work item's id or
+    the command's kind."""
+    metadata_json: str = "{}"
+    """A JSON object that goes on the timeline with it."""

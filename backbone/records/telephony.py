@@ -1,0 +1,68 @@
+"""What Asterisk reports, and what it is told to do."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from backbone.records.base import CallRecord, Record
+
+
+class AmiEvent(CallRecord):
+    """An Asterisk event about a call."""
+
+    name: str
+    """The event's name, such as Newchannel."""
+    fields: dict[str, str]
+    """The event's headers, spelt as Asterisk spells them."""
+    imported: bool = False
+    """It comes from a capture, so nothing may act on it."""
+
+
+class Command(CallRecord):
+    """Something for Asterisk to do with a live call, once."""
+
+    kind: Literal["admit", "pass", "handoff", "hangup", "reattach", "claim", "transfer", "return"]
+    """Admit to the AI, pass to the queue untouched, hand off to a queue, hang up, attach to
+    another gateway, connect to one operator, transfer to a queue, or return to the AI."""
+    expires_at: AwareDatetime
+    """The command never runs after this."""
+    issuer: str
+    """The service or the operator that asked."""
+    epoch: int | None = None
+    """The attachment that it belongs to; it is void once there is a later one."""
+    target: str | None = None
+    """The queue, or for a claim the operator's extension."""
+    priority: bool = False
+    """The caller goes to the front of the queue."""
+
+
+class QueueStatus(Record):
+    """How a human queue is staffed."""
+
+    queue: str
+    """The queue's name in Asterisk."""
+    at: AwareDatetime
+    """When Asterisk said so."""
+    logged_in: int
+    """Operators who could be rung, now or after their present call."""
+    waiting: int = 0
+    """Callers who wait."""
+
+    @property
+    def key(self) -> str:
+        return self.queue
+
+
+class Heartbeat(Record):
+    """A gateway is alive."""
+
+    gateway: str
+    """The gateway's name."""
+    at: AwareDatetime
+    """When it was sent."""
+    calls: dict[str, int]
+    """The calls that it holds, each with its epoch."""
+
+    @property
+    def key(self) -> str:
+        return self.gateway

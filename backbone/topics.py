@@ -1,0 +1,92 @@
+"""The topics, and which record goes where."""
+
+import zlib
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal
+
+from backbone import records
+from backbone.records import Record
+
+# A tombstone has erased what it hides once the cleaner has passed after this long.
+COMPACTION_LAG = timedelta(hours=12)
+# Nothing reads a turn's request or a draft later than a few seconds after it was sent.
+FLEETING = timedelta(minutes=10)
+MAX_RECORD_BYTES = 512 * 1024
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    record: type[Record]
+    writers: str
+    keeps: Literal["history", "fleeting"] = "history"
+
+    def config(self, retention: timedelta) -> dict[str, str]:
+        """The topic's settings on the broker."""
+        if self.keeps == "fleeting":
+            return {
+                "cleanup.policy": "delete",
+                "retention.ms": _ms(FLEETING),
+                "segment.ms": _ms(FLEETING),
+            }
+        return {
+            "cleanup.policy": "compact,delete",
+            "retention.ms": _ms(retention),
+            "segment.ms": _ms(COMPACTION_LAG),
+            "max.compaction.lag.ms": _ms(COMPACTION_LAG),
+        }
+
+
+def _ms(span: timedelta) -> str:
+    return str(span // timedelta(milliseconds=1))
+
+
+AMI_EVENTS = Topic("ami.events", records.AmiEvent, "ami, import-ami")
+SESSION_EVENTS = Topic("session.events", records.SessionEvent, "ami, router, gateway, commands")
+TRANSCRIPT = Topic("transcript", records.Utterance, "gateway")
+TURN_REQUESTS = Topic("turn.requests", records.TurnRequest, "gateway, console", "fleeting")
+DECISIONS = Topic("ai.decisions", records.Reply, "orchestrator")
+DRAFTS = Topic("ai.drafts", records.Reply, "orchestrator", "fleeting")
+COMMANDS = Topic("handoff.commands", records.Command, "router, gateway, watchdog, console")
+SESSION_STATE = Topic("session.state", records.SessionState, "sessions")
+SUMMARIES = Topic("call.summaries", records.CallSummary, "summaries")
+TOOL_REQUESTS = Topic("tool.requests", records.ToolRequest, "gateway")
+TOOL_RESULTS = Topic("tool.results", records.ToolResult, "tools")
+ALERTS = Topic("alert.deliveries", records.AlertDelivery, "alerts")
+OPERATOR_ACTIONS = Topic("operator.actions", records.OperatorAction, "console")
+QUEUE_STATUS = Topic("queue.status", records.QueueStatus, "ami")
+HEARTBEATS = Topic("gateway.heartbeats", records.Heartbeat, "gateway", "fleeting")
+DEAD_LETTERS = Topic("dead.letters", records.DeadLetter, "any service")
+
+ALL = tuple(value for value in list(globals().values()) if isinstance(value, Topic))
+# Together these tell the whole story of a call.
+CALL_HISTORY = (
+    AMI_EVENTS,
+    SESSION_EVENTS,
+    TRANSCRIPT,
+    DECISIONS,
+    COMMANDS,
+    TOOL_REQUESTS,
+    TOOL_RESULTS,
+    ALERTS,
+    OPERATOR_ACTIONS,
+    SUMMARIES,
+)
+_BY_RECORD = {topic.record: topic for topic in ALL if topic is not DRAFTS}
+
+
+def topic_of(record: Record) -> Topic:
+    if isinstance(record, records.Reply) and record.draft:
+        return DRAFTS
+    return _BY_RECORD[type(record)]
+
+
+def call_of(key: str) -> str:
+    """The call that a record's key belongs to. A record's id never holds a slash."""
+    return key.rpartition("/")[0] or key
+
+
+def partition_of(call_id: str, partitions: int) -> int:
+    """The same for every topic, so that one consumer sees all of a call."""
+    return zlib.crc32(call_id.encode()) % partitions
