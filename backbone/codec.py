@@ -11,7 +11,7 @@ import httpx
 from fastavro.schema import to_parsing_canonical_form
 from fastavro.types import Schema
 
-from backbone.errors import CallstreamError
+from backbone.errors import CallstreamError, Outage
 from backbone.records import Record
 from backbone.schemas import schema_file
 from backbone.topics import MAX_RECORD_BYTES, Topic
@@ -20,7 +20,7 @@ _HEADER = struct.Struct(">bI")
 _REGISTRY_SECONDS = 5
 
 
-class RegistryDown(CallstreamError):
+class RegistryDown(Outage):
     """The record may be sound: its schema could not be fetched just now."""
 
 

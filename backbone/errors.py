@@ -10,6 +10,10 @@ class CallstreamError(Exception):
     """A fault that the user can mend. The message names the cause and needs no traceback."""
 
 
+class Outage(CallstreamError):
+    """Something that we depend on is down, so the same work may succeed later."""
+
+
 def faults_in(error: ValidationError) -> str:
     """Each bad field with its cause, and never its value."""
     return "; ".join(

@@ -83,8 +83,8 @@ def topic_of(record: Record) -> Topic:
 
 
 def call_of(key: str) -> str:
-    """The call that a record's key belongs to. A record's id never holds a slash."""
-    return key.rpartition("/")[0] or key
+    """The call that a record's key belongs to."""
+    return key.partition("/")[0]
 
 
 def partition_of(call_id: str, partitions: int) -> int:

@@ -17,7 +17,7 @@ class Record(Value):
 
     @property
     def key(self) -> str:
-        """The Kafka key. What comes before its last slash picks the partition."""
+        """The Kafka key. What comes before its first slash picks the partition."""
         raise NotImplementedError
 
 

@@ -1,0 +1,98 @@
+"""The one way to Kafka."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+
+from backbone.bus.connection import BrokerDown, client_options, ensure_topics, stop_soon
+from backbone.bus.group import Handler, Member, OnAssign
+from backbone.bus.outbox import PATIENT_ACK_SECONDS, Outbox
+from backbone.bus.reading import Entry, Reader, Tail
+from backbone.bus.spool import Message, Spool
+from backbone.codec import Codec
+from backbone.records import Record
+from backbone.settings import Settings
+from backbone.topics import ALL, Topic, topic_of
+
+__all__ = ["BrokerDown", "Bus", "Entry", "Message", "Tail", "client_options", "open_bus"]
+
+
+class Bus(Reader):
+    """Reads with `tail`, `read`, `read_call` and `consume`; writes with `send` and `publish`."""
+
+    def __init__(self, settings: Settings, codec: Codec, partitions: int, outbox: Outbox) -> None:
+        super().__init__(settings, codec, partitions)
+        self.codec = codec
+        self._outbox = outbox
+
+    @property
+    def healthy(self) -> bool:
+        """False from a `send` that the broker did not take until the spool is empty again."""
+        return self._outbox.healthy
+
+    def send(self, record: Record) -> None:
+        """Never waits. Records keep their order, and go by the spool if the broker is down."""
+        self._outbox.put(self._message(record))
+
+    async def flush(self) -> None:
+        """Wait until all that was sent is with the broker or in the spool."""
+        await self._outbox.flush()
+
+    async def publish(self, *records: Record) -> None:
+        """Return once the broker has the records, or raise `BrokerDown`."""
+        await self.publish_raw([self._message(record) for record in records])
+
+    async def publish_raw(self, messages: Sequence[Message]) -> None:
+        """As `publish`, for values that are encoded already, and for tombstones."""
+        await self._outbox.deliver(messages, PATIENT_ACK_SECONDS)
+
+    async def consume(
+        self,
+        group: str,
+        topics: Sequence[Topic],
+        handle: Handler,
+        *,
+        on_assign: OnAssign | None = None,
+    ) -> None:
+        """Handle this member's share of the topics until cancelled. A new group starts at the top.
+
+        If `handle` raises `Outage`, the batch is tried until it passes. Any other error makes a
+        dead letter of the record behind it, and the others of its batch may be handled again.
+        `on_assign` gets this member's partitions after each rebalance, before their records.
+        """
+        await Member(self, self.send, self.flush, group, handle, on_assign).run(topics)
+
+    def _message(self, record: Record) -> Message:
+        topic = topic_of(record)
+        return Message(topic.name, record.key, self.codec.encode(topic, record))
+
+
+@asynccontextmanager
+async def open_bus(settings: Settings, spool: Path | None = None) -> AsyncIterator[Bus]:
+    """Connect, creating any missing topic and schema. With no `spool` file, memory stands in."""
+    partitions = await ensure_topics(settings)
+    codec = Codec(settings.require("schema_registry"), settings.topic_prefix)
+    await codec.register(ALL)
+    async with AsyncExitStack() as stack:
+        producer = AIOKafkaProducer(**client_options(settings), acks="all", request_timeout_ms=5000)
+        stack.push_async_callback(lambda: stop_soon(producer.stop()))
+        try:
+            await producer.start()
+            # Otherwise each topic's first record would wait for its metadata.
+            await producer.client.set_topics([settings.topic_prefix + t.name for t in ALL])
+        except KafkaError as error:
+            raise BrokerDown(f"Kafka at {settings.kafka} can't be used: {error!r}") from None
+        kept = Spool(spool)
+        stack.callback(kept.close)
+        outbox = Outbox(producer, settings.topic_prefix, partitions, kept)
+        sending = asyncio.create_task(outbox.run())
+        try:
+            yield Bus(settings, codec, partitions, outbox)
+        finally:
+            await stop_soon(outbox.flush())
+            sending.cancel()
+            await asyncio.gather(sending, return_exceptions=True)

@@ -1,0 +1,131 @@
+"""Writing to the broker: in order, within a deadline, and by way of the disk while it is down."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError
+from prometheus_client import Counter, Gauge
+
+from backbone import topics
+from backbone.bus.connection import BrokerDown
+from backbone.bus.spool import Message, Spool
+
+log = logging.getLogger(__name__)
+
+# A gateway that waits this long still has time to tell its callers and hand them off.
+LIVE_ACK_SECONDS = 1.5
+# For a sender that waits for the answer, and has no caller on the line.
+PATIENT_ACK_SECONDS = 10
+_RETRY_SECONDS = 0.25
+_SPOOL_BATCH = 500
+_FLEETING = {topic.name for topic in topics.ALL if topic.keeps == "fleeting"}
+
+BROKER_UP = Gauge("callstream_broker_up", "Whether the broker takes this service's records.")
+SPOOLED = Counter("callstream_spooled_records", "Records put on disk for want of a broker.")
+LOST = Counter("callstream_lost_records", "Records dropped because the spool was full.")
+
+
+class Outbox:
+    def __init__(
+        self, producer: AIOKafkaProducer, prefix: str, partitions: int, spool: Spool
+    ) -> None:
+        self._producer = producer
+        self._prefix = prefix
+        self._partitions = partitions
+        self._spool = spool
+        self._waiting: list[Message] = []
+        self._wake = asyncio.Event()
+        self._settled = asyncio.Event()
+        self._settled_count = 0
+        self.healthy = not spool.oldest(1)
+
+    def put(self, message: Message) -> None:
+        if self.healthy:
+            self._waiting.append(message)
+            self._wake.set()
+        else:
+            self._keep([message])
+
+    async def flush(self) -> None:
+        """Return once all that was put is with the broker or on disk."""
+        goal = self._settled_count + len(self._waiting)
+        while self._settled_count < goal:
+            self._settled.clear()
+            await self._settled.wait()
+
+    async def deliver(self, messages: Sequence[Message], seconds: float) -> None:
+        """Return when the broker has them all."""
+        acks: list[asyncio.Future[object]] = []
+        try:
+            async with asyncio.timeout(seconds):
+                for topic, key, value in messages:
+                    partition = topics.partition_of(topics.call_of(key), self._partitions)
+                    acks.append(
+                        await self._producer.send(
+                            self._prefix + topic, value, key.encode(), partition
+                        )
+                    )
+                await asyncio.gather(*acks)
+        except (KafkaError, TimeoutError) as error:
+            raise BrokerDown(f"Kafka did not take the records: {error!r}") from None
+
+    async def run(self) -> None:
+        try:
+            await self._empty_spool()
+            while True:
+                BROKER_UP.set(1)
+                await self._wake.wait()
+                self._wake.clear()
+                await self._send_waiting()
+        finally:
+            self._set_aside()
+
+    async def _send_waiting(self) -> None:
+        batch = list(self._waiting)
+        try:
+            await self.deliver(batch, LIVE_ACK_SECONDS)
+        except BrokerDown:
+            log.warning("Kafka does not answer; records go to the spool.")
+            BROKER_UP.set(0)
+            self._set_aside()
+            await self._await_broker()
+            log.info("Kafka answers again.")
+        else:
+            self._settle(len(batch))
+
+    def _settle(self, count: int) -> None:
+        del self._waiting[:count]
+        self._settled_count += count
+        self._settled.set()
+
+    def _set_aside(self) -> None:
+        self.healthy = False
+        self._keep(self._waiting)
+        self._settle(len(self._waiting))
+
+    def _keep(self, messages: Sequence[Message]) -> None:
+        lasting = [message for message in messages if message.topic not in _FLEETING]
+        if lasting:
+            (SPOOLED if self._spool.add(lasting) else LOST).inc(len(lasting))
+
+    async def _await_broker(self) -> None:
+        while True:
+            with suppress(KafkaError, TimeoutError):
+                async with asyncio.timeout(LIVE_ACK_SECONDS):
+                    await self._producer.client.fetch_all_metadata()
+                break
+            await asyncio.sleep(_RETRY_SECONDS)
+        await self._empty_spool()
+
+    async def _empty_spool(self) -> None:
+        while batch := self._spool.oldest(_SPOOL_BATCH):
+            try:
+                await self.deliver(batch, PATIENT_ACK_SECONDS)
+            except BrokerDown:
+                await asyncio.sleep(_RETRY_SECONDS)
+            else:
+                self._spool.drop_oldest(len(batch))
+        self.healthy = True

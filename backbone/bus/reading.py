@@ -1,0 +1,208 @@
+"""Reading topics with no consumer group: from a time, to their present end or for ever."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from backbone.bus.connection import BrokerDown, client_options, stop_soon
+from backbone.codec import Codec
+from backbone.errors import Outage, cause_of
+from backbone.records import Record
+from backbone.settings import Settings
+from backbone.topics import ALL, Topic, call_of, partition_of
+
+log = logging.getLogger(__name__)
+
+# The broker answers as soon as it has a record, so this sets only the idle polling rate and the
+# worst delay after a slow handler.
+FETCH_WAIT_MS = 200
+RETRY_SECONDS = 0.5
+_STALL_SECONDS = 15
+_CLOCK_SKEW = timedelta(seconds=5)
+_BATCH = 2000
+
+CallFilter = Callable[[str], bool]
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A record with its place in the log. `record` is None for a tombstone."""
+
+    topic: Topic
+    partition: int
+    offset: int
+    key: str
+    record: Record | None
+
+    @property
+    def call_id(self) -> str:
+        return call_of(self.key)
+
+
+class Reader:
+    def __init__(self, settings: Settings, codec: Codec, partitions: int) -> None:
+        self.settings = settings
+        self.partitions = partitions
+        self._codec = codec
+        self._topics = {settings.topic_prefix + topic.name: topic for topic in ALL}
+
+    def topic(self, name: str) -> Topic:
+        return self._topics[name]
+
+    @asynccontextmanager
+    async def consumer(self, **options: Any) -> AsyncIterator[AIOKafkaConsumer]:
+        defaults = {"fetch_max_wait_ms": FETCH_WAIT_MS, "request_timeout_ms": 10_000}
+        consumer = AIOKafkaConsumer(
+            **client_options(self.settings) | defaults | options,
+            enable_auto_commit=False,
+            auto_offset_reset="earliest",
+        )
+        try:
+            await consumer.start()
+            yield consumer
+        except KafkaError as error:
+            raise BrokerDown(f"Kafka can't be read: {error!r}") from None
+        finally:
+            await stop_soon(consumer.stop())
+
+    async def entry(self, message: ConsumerRecord) -> Entry:
+        topic, record = self._topics[message.topic], None
+        while message.value is not None and record is None:
+            try:
+                record = await self._codec.decode(topic, message.value)
+            except Outage as error:
+                log.warning("Reading waits: %s", error)
+                await asyncio.sleep(RETRY_SECONDS)
+        return Entry(topic, message.partition, message.offset, key_of(message), record)
+
+    @asynccontextmanager
+    async def tail(
+        self,
+        topics: Sequence[Topic],
+        *,
+        since: datetime | None = None,
+        wanted: CallFilter | None = None,
+    ) -> AsyncIterator["Tail"]:
+        """Batches for ever, from `since` or else from the moment that this is entered."""
+        async with self.consumer() as consumer:
+            places = self._places(topics, range(self.partitions))
+            consumer.assign(places)
+            ends = await consumer.end_offsets(places)
+            starts = await _offsets_at(consumer, ends, since) if since else ends
+            for place, offset in starts.items():
+                consumer.seek(place, offset)
+            yield Tail(self, consumer, wanted, {p: o for p, o in ends.items() if starts[p] < o})
+
+    async def read(
+        self,
+        topics: Sequence[Topic],
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        partitions: Iterable[int] | None = None,
+        wanted: CallFilter | None = None,
+    ) -> AsyncGenerator[list[Entry]]:
+        """Batches of what the topics hold now. The times are those of publishing, roughly."""
+        async with self.consumer(fetch_max_wait_ms=10) as consumer:
+            chosen = range(self.partitions) if partitions is None else partitions
+            places = self._places(topics, chosen)
+            consumer.assign(places)
+            ends = await consumer.end_offsets(places)
+            if since:
+                starts = await _offsets_at(consumer, ends, since)
+            else:
+                starts = await consumer.beginning_offsets(places)
+            if until:
+                ends = await _offsets_at(consumer, ends, until + 2 * _CLOCK_SKEW)
+            for place, offset in starts.items():
+                consumer.seek(place, offset)
+            while ends := await _unread(consumer, ends):
+                consumer.pause(*(place for place in places if place not in ends))
+                found = await consumer.getmany(timeout_ms=_STALL_SECONDS * 1000, max_records=_BATCH)
+                if not found and await _unread(consumer, ends) == ends:
+                    raise BrokerDown("Kafka stopped sending records.")
+                within = (m for place, ms in found.items() for m in ms if m.offset < ends[place])
+                if entries := await self.entries(within, wanted):
+                    yield entries
+
+    async def read_call(
+        self, call_id: str, topics: Sequence[Topic], *, since: datetime | None = None
+    ) -> list[Record]:
+        """One call's records, from its own partition. Of those with one key, the last counts."""
+        partition = partition_of(call_id, self.partitions)
+        latest: dict[tuple[Topic, str], Record | None] = {}
+        async for batch in self.read(
+            topics, since=since, partitions=[partition], wanted=call_id.__eq__
+        ):
+            latest |= {(entry.topic, entry.key): entry.record for entry in batch}
+        return [record for record in latest.values() if record is not None]
+
+    async def entries(
+        self, messages: Iterable[ConsumerRecord], wanted: CallFilter | None
+    ) -> list[Entry]:
+        """Unreadable records are passed over: the groups that read them file the dead letters."""
+        entries = []
+        for message in messages:
+            if wanted is None or wanted(call_of(key_of(message))):
+                try:
+                    entries.append(await self.entry(message))
+                except Exception as error:
+                    log.error("A record on %s is unreadable: %s", message.topic, cause_of(error))
+        return entries
+
+    def _places(self, topics: Sequence[Topic], partitions: Iterable[int]) -> list[TopicPartition]:
+        prefix = self.settings.topic_prefix
+        return [TopicPartition(prefix + t.name, number) for number in partitions for t in topics]
+
+
+@dataclass
+class Tail:
+    """Iterate for batches. It waits out a broker's outage."""
+
+    _reader: Reader
+    _consumer: AIOKafkaConsumer
+    _wanted: CallFilter | None
+    _backlog: dict[TopicPartition, int]
+
+    @property
+    def caught_up(self) -> bool:
+        """All that the topics held at the start has been yielded."""
+        return not self._backlog
+
+    async def __aiter__(self) -> AsyncIterator[list[Entry]]:
+        while True:
+            found = await self._consumer.getmany(timeout_ms=1000, max_records=_BATCH)
+            behind = bool(self._backlog)
+            self._backlog = await _unread(self._consumer, self._backlog)
+            messages = (message for messages in found.values() for message in messages)
+            if (entries := await self._reader.entries(messages, self._wanted)) or behind:
+                yield entries
+
+
+def key_of(message: ConsumerRecord) -> str:
+    key: bytes = message.key or b""
+    return key.decode(errors="replace")
+
+
+async def _offsets_at(
+    consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int], time: datetime
+) -> dict[TopicPartition, int]:
+    stamp = max(0, int((time - _CLOCK_SKEW).timestamp() * 1000))
+    found = await consumer.offsets_for_times(dict.fromkeys(ends, stamp))
+    return {
+        place: min(found[place].offset, end) if found.get(place) else end
+        for place, end in ends.items()
+    }
+
+
+async def _unread(
+    consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int]
+) -> dict[TopicPartition, int]:
+    return {place: end for place, end in ends.items() if await consumer.position(place) < end}
