@@ -1,0 +1,113 @@
+import asyncio
+from contextlib import asynccontextmanager
+from datetime import timedelta
+
+from backbone import topics
+from backbone.bus import Message, open_bus
+from backbone.bus.spool import Spool
+from backbone.errors import Outage
+from backbone.records import SessionEvent, now
+from tests.waiting import eventually
+
+EVENTS = [topics.SESSION_EVENTS]
+
+
+def event(call_id, number=0):
+    return SessionEvent(call_id=call_id, id=str(number), at=now(), kind="key_pressed")
+
+
+@asynccontextmanager
+async def running(work):
+    task = asyncio.create_task(work)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+async def test_a_call_is_read_back_in_order_without_its_neighbours_or_what_was_erased(bus):
+    mine = [event("1.1", number) for number in range(50)]
+    for record in [*mine, *(event(f"2.{other}") for other in range(20)), mine[3]]:
+        bus.send(record)
+    await bus.flush()
+    await bus.publish_raw([Message(topics.SESSION_EVENTS.name, mine[0].key, None)])
+    await eventually(lambda: bus.healthy)
+    assert await bus.read_call("1.1", EVENTS) == mine[1:]
+    assert await bus.read_call("1.1", EVENTS, since=now() + timedelta(hours=1)) == []
+
+
+async def test_a_tail_starts_where_it_was_opened(bus):
+    await bus.publish(event("1.1"))
+    async with bus.tail(EVENTS) as tail:
+        await bus.publish(later := event("1.1", 1))
+        async for batch in tail:
+            assert [entry.record for entry in batch] == [later]
+            break
+
+
+async def test_bad_records_become_dead_letters_and_the_partition_moves_on(bus):
+    seen, outages = set(), [Outage("The database is down.")]
+
+    async def handle(entries):
+        if outages:
+            raise outages.pop()
+        for entry in entries:
+            if entry.record.id == "2":
+                raise KeyError("what the caller said")
+            seen.add(entry.record.id)
+
+    await bus.publish_raw([Message(topics.SESSION_EVENTS.name, "1.1/junk", b"not Avro")])
+    await bus.publish(*(event("1.1", number) for number in range(5)))
+
+    async def both_letters():
+        letters = await bus.read_call("1.1", [topics.DEAD_LETTERS])
+        return len(letters) == 2 and letters
+
+    async with running(bus.consume("test", EVENTS, handle)):
+        await eventually(lambda: seen == {"0", "1", "3", "4"})
+        unreadable, refused = await eventually(both_letters)
+    assert (unreadable.original_value, refused.original_key) == (b"not Avro", b"1.1/2")
+    assert refused.cause.startswith("KeyError")
+    assert "caller said" not in refused.cause
+
+
+async def test_members_of_a_group_get_whole_calls_and_lose_none_when_one_leaves(bus):
+    shares, seen = {}, set()
+
+    def member(name):
+        async def assigned(partitions):
+            shares[name] = partitions
+
+        async def handle(entries):
+            seen.update(entry.key for entry in entries)
+
+        return running(bus.consume("test", [*EVENTS, topics.TRANSCRIPT], handle, on_assign=assigned))
+
+    async with member("stays"):
+        async with member("leaves"):
+            await eventually(lambda: len(shares) == 2 and not shares["stays"] & shares["leaves"])
+            await bus.publish(*(event(f"1.{call}") for call in range(20)))
+        await bus.publish(*(event(f"2.{call}") for call in range(20)))
+        await eventually(lambda: len(seen) == 40)
+
+
+async def test_what_a_dead_process_spooled_is_published_by_the_next_one(bus, settings, tmp_path):
+    records = [event("1.1", number) for number in range(3)]
+    spool = Spool(tmp_path / "spool")
+    topic = topics.SESSION_EVENTS
+    spool.add([Message(topic.name, one.key, bus.codec.encode(topic, one)) for one in records[:2]])
+    spool.close()
+    async with open_bus(settings, tmp_path / "spool") as successor:
+        successor.send(records[2])
+        await eventually(lambda: successor.healthy)
+    assert await bus.read_call("1.1", EVENTS) == records
+    assert b"1.1/0" not in (tmp_path / "spool").read_bytes()
+
+
+def test_a_full_spool_refuses_more_and_keeps_the_oldest(tmp_path):
+    spool = Spool(tmp_path / "spool", max_bytes=64 * 1024)
+    taken = [spool.add([Message("topic", str(key), bytes(8000))]) for key in range(20)]
+    assert (taken[0], taken[-1]) == (True, False)
+    assert [message.key for message in spool.oldest(99)] == list(map(str, range(sum(taken))))
+    assert (tmp_path / "spool").stat().st_size <= 64 * 1024
