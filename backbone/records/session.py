@@ -108,6 +108,7 @@ EventKind = Literal[
     "command_refused",
     "queue_joined",
     "operator_connected",
+    "recording_started",
     "recording_ready",
     "error",
     "ended",
