@@ -1,0 +1,216 @@
+"""The whole configuration of the local Asterisk, around the dialplan that users include too."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from backbone.agents import Agent
+from backbone.errors import CallstreamError
+from backbone.paths import INFRA
+from backbone.queues import NAME_PATTERN
+
+DIALPLAN = INFRA / "asterisk" / "callstream.conf"
+CALLER_USERNAME = "caller"
+# A softphone that signs in with this name is an operator with this extension.
+OPERATOR_USERNAME = "1000"
+# The test operators have the extensions from here up, one for each queue.
+FIRST_TEST_OPERATOR = 1001
+
+_RING = "description = Ringing\nringcadence = 2000,2000\nring = 440+480/2000,0/2000\n"
+
+# Loading by name leaves out the channel drivers that listen on every interface.
+_PHONE_MODULES = """
+    app_playback bridge_simple codec_alaw codec_ulaw func_sorcery pbx_config res_timing_timerfd
+    res_pjproject res_sorcery_astdb res_sorcery_config res_sorcery_memory res_pjsip
+    res_pjsip_authenticator_digest res_pjsip_caller_id res_pjsip_endpoint_identifier_user
+    res_pjsip_header_funcs res_pjsip_pubsub res_pjsip_registrar res_pjsip_sdp_rtp
+    res_pjsip_session res_rtp_asterisk chan_pjsip
+"""
+
+
+@dataclass(frozen=True)
+class AsteriskSetup:
+    folder: Path
+    modules: Path
+    data: Path
+    recordings: Path
+    sip_port: int
+    rtp_ports: range
+    ami_port: int
+    ami_username: str
+    ami_password: str
+    sip_password: str
+    gateways: Sequence[str]
+    # The first one's queue takes the numbers that no agent lists.
+    agents: Sequence[Agent]
+
+
+def required_modules() -> list[str]:
+    """The modules that Callstream's dialplan uses."""
+    sample = DIALPLAN.with_name("modules.conf.sample").read_text()
+    return re.findall(r"^load = (\w+)\.so", sample, re.MULTILINE)
+
+
+def queue_of(agent: Agent) -> str:
+    """The local queue of an agent. One that names none gets a queue named after its folder."""
+    queue = agent.settings.queue or re.sub(r"[^A-Za-z0-9_-]", "_", agent.id)
+    if not re.fullmatch(NAME_PATTERN, queue) or queue == "general":
+        raise CallstreamError(
+            f"{agent.folder / 'agent.toml'}: queue: Asterisk can't have a queue named {queue!r}."
+        )
+    return queue
+
+
+def queue_config_json(agents: Sequence[Agent]) -> str:
+    """A value for AI_VOICE_QUEUE_CONFIG_JSON with which the AI answers every local queue."""
+    return json.dumps({queue_of(agent): {"agent_profile": agent.id} for agent in reversed(agents)})
+
+
+def write_config(setup: AsteriskSetup) -> Path:
+    """Write every file, and return the one for `asterisk -C`."""
+    queues = list(dict.fromkeys(map(queue_of, setup.agents)))
+    modules = [*_PHONE_MODULES.split(), *required_modules()]
+    files = {
+        "asterisk.conf": _directories(setup),
+        "modules.conf": "[modules]\nautoload = no\n" + "".join(f"load = {m}.so\n" for m in modules),
+        "manager.conf": _manager(setup),
+        "pjsip.conf": _phones(setup),
+        "rtp.conf": f"[general]\nrtpstart = {setup.rtp_ports[0]}\nrtpend = {setup.rtp_ports[-1]}\n",
+        "queues.conf": _queues(queues),
+        "extensions.conf": _extensions(setup, queues),
+        "callstream.conf": DIALPLAN.read_text(),
+        # Notices name callers, so the log takes errors alone.
+        "logger.conf": "[logfiles]\nconsole = error\n",
+        "cdr.conf": "[general]\nenable = no\n",
+        "indications.conf": "[general]\ncountry = us\n[us]\n" + _RING,
+    }
+    for quiet in ("acl", "ccss", "cel", "features", "pjproject", "queuerules", "stasis", "udptl"):
+        files[f"{quiet}.conf"] = ""
+    (setup.folder / "state" / "keys").mkdir(parents=True, exist_ok=True)
+    setup.recordings.mkdir(parents=True, exist_ok=True)
+    for name, text in files.items():
+        (setup.folder / name).touch(mode=0o600)
+        (setup.folder / name).write_text(text, encoding="utf-8")
+    return setup.folder / "asterisk.conf"
+
+
+def _escaped(value: object) -> str:
+    return str(value).replace(";", r"\;")
+
+
+def _directories(setup: AsteriskSetup) -> str:
+    state = _escaped(setup.folder / "state")
+    own = ("varlib", "db", "key", "agi", "spool", "run", "log", "cache")
+    return (
+        f"[directories]\nastetcdir = {_escaped(setup.folder)}\n"
+        f"astmoddir = {_escaped(setup.modules)}\nastdatadir = {_escaped(setup.data)}\n"
+        + "".join(f"ast{name}dir = {state}\n" for name in own)
+    )
+
+
+def _manager(setup: AsteriskSetup) -> str:
+    user = DIALPLAN.with_name("manager.conf.sample").read_text()
+    user = user.replace("[callstream]", f"[{setup.ami_username}]")
+    user = user.replace("secret =", f"secret = {_escaped(setup.ami_password)}")
+    return f"[general]\nenabled = yes\nbindaddr = 127.0.0.1\nport = {setup.ami_port}\n\n{user}"
+
+
+def _phones(setup: AsteriskSetup) -> str:
+    # A phone is known by the name that it signs in with, so it can show any caller's number.
+    text = f"""[global]
+type = global
+endpoint_identifier_order = auth_username
+
+[loopback]
+type = transport
+protocol = udp
+bind = 127.0.0.1:{setup.sip_port}
+"""
+    for name in (CALLER_USERNAME, OPERATOR_USERNAME):
+        text += f"""
+[{name}]
+type = endpoint
+identify_by = auth_username
+auth = {name}
+aors = {name}
+context = incoming
+disallow = all
+allow = ulaw,alaw
+dtmf_mode = rfc4733
+direct_media = no
+media_address = 127.0.0.1
+bind_rtp_to_media_address = yes
+rtp_symmetric = yes
+rtp_timeout = 60
+send_pai = yes
+send_connected_line = no
+timers = no
+
+[{name}]
+type = auth
+username = {name}
+password = {_escaped(setup.sip_password)}
+
+[{name}]
+type = aor
+max_contacts = 1
+remove_existing = yes
+"""
+    return text
+
+
+def _queues(queues: Sequence[str]) -> str:
+    return "[general]\n" + "".join(
+        f"\n[{queue}]\nstrategy = ringall\nringinuse = yes\nretry = 1\nautofill = yes\n"
+        f"member = Local/{extension}@operators/n,0,Test operator {extension}\n"
+        for extension, queue in enumerate(queues, FIRST_TEST_OPERATOR)
+    )
+
+
+def _extensions(setup: AsteriskSetup, queues: Sequence[str]) -> str:
+    numbers = {
+        digits: queue_of(agent)
+        for agent in setup.agents
+        for number in agent.settings.numbers
+        if (digits := re.sub(r"[^0-9A-Za-z+*#]", "", number))
+    }
+    anything = {"_[0-9A-Za-z+*#]!": queues[0]}
+    incoming = "".join(
+        f"exten => {number},1,Gosub(enter,s,1({queue},${{EXTEN}}))\n"
+        for number, queue in (numbers | anything).items()
+    )
+    operators = "".join(
+        f"exten => {FIRST_TEST_OPERATOR + place},1,Goto(test-operator,s,1)\n"
+        for place in range(len(queues))
+    )
+    return f"""[globals]
+CALLSTREAM_GATEWAYS = {"&".join(setup.gateways)}
+CALLSTREAM_RECORDINGS = {_escaped(setup.recordings)}
+CALLSTREAM_OPERATORS = operators
+CALLSTREAM_QUEUE_OPTIONS = rI
+
+[incoming]
+{incoming}exten => h,1,NoOp()
+
+[enter]
+; The test caller finds its call's id as the name in the answer's P-Asserted-Identity.
+exten => s,1,GotoIf($[${{LEN(${{PJSIP_HEADER(read,X-Callstream-Test-Id)}})}} = 0]?announce)
+ same => n,Set(CONNECTEDLINE(all,i)="${{UNIQUEID}}" <0>)
+ same => n(announce),Gosub(callstream,s,1(${{ARG1}},${{ARG2}}))
+ same => n,Goto(callstream-queue,s,1)
+
+[operators]
+exten => {OPERATOR_USERNAME},1,Dial(PJSIP/{OPERATOR_USERNAME})
+{operators}
+[test-operator]
+exten => s,1,Ringing()
+ same => n,Wait(0.5)
+ same => n,Answer()
+ same => n,Playback(hello-world)
+ same => n(stay),Wait(3600)
+ same => n,Goto(stay)
+
+#include callstream.conf
+"""
