@@ -2,20 +2,28 @@
 
 import hashlib
 import logging
+import os
+import re
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+import phonenumbers
+from pydantic import Field, StringConstraints, ValidationError, field_validator, model_validator
 
+from backbone import language
 from backbone.errors import CallstreamError, faults_in
+from backbone.tools import Phrases, SecretName, Table, Text, ToolSettings, WebAddress
 
 log = logging.getLogger(__name__)
 
+MAX_FILE_BYTES = 256 * 1024
 
-class Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
+Email = Annotated[str, StringConstraints(pattern=r"^[^@\s,<>]+@[^@\s,<>]+$")]
+E164 = Annotated[str, StringConstraints(pattern=r"^\+[1-9]\d{6,14}$")]
+FolderName = Annotated[str, StringConstraints(pattern=r"^[^/\\.][^/\\]*$")]
 
 
 class SpeechChoice(Table):
@@ -27,19 +35,97 @@ class SpeechChoice(Table):
     key_terms: tuple[str, ...] = ()
 
 
+class ModelChoice(Table):
+    provider: Literal["anthropic", "openai"]
+    name: Text
+    base_url: WebAddress | None = None
+    api_key_from: SecretName | None = None
+    # For the first sentence and for each one after it. The caller waits this long at most.
+    timeout_seconds: float = Field(2, gt=0, le=30)
+
+
+class Care(Table):
+    """A second agent, for callers who are going through something hard."""
+
+    topics: Phrases
+    instructions: str = ""
+    model: ModelChoice | None = None
+
+
+class SafetyNumbers(Table):
+    crisis_line: Text | None = None
+    emergency_number: Text | None = None
+
+
+class AlertTargets(Table):
+    email: tuple[Email, ...] = ()
+    sms: tuple[E164, ...] = ()
+    webhook: tuple[WebAddress, ...] = ()
+
+
+class Category(Table):
+    words: Phrases
+    assignee: Text = "none"
+
+
+class SummarySettings(Table):
+    categories: dict[str, Category] = Field(default_factory=dict)
+    assignee: Text = "none"
+    model: ModelChoice | None = None
+
+
 class AgentSettings(Table):
-    name: str = Field(min_length=1)
+    name: Text
     language: str = "en"
-    tenant: str | None = None
+    tenant: Text | None = None
     timezone: ZoneInfo = ZoneInfo("UTC")
+    # The country whose phone numbers callers say without a country code.
+    region: str | None = None
     numbers: tuple[str, ...] = ()
     queue: str | None = None
     monthly_call_limit: int | None = Field(None, ge=0)
     longest_call_seconds: int = Field(900, ge=10)
     record_operators: bool = False
     # Other agents' folders. If there are any, this is a demo line where the caller picks one.
-    demo_agents: tuple[str, ...] = ()
+    demo_agents: tuple[FolderName, ...] = ()
     speech: SpeechChoice = SpeechChoice()
+    # Replaces the greeting's first sentence. The disclosure that follows can't be replaced.
+    welcome: Text | None = None
+    shared_knowledge: Path | None = None
+    sensitive_topics: dict[str, Phrases] = Field(default_factory=dict)
+    safety: SafetyNumbers = SafetyNumbers()
+    alerts: AlertTargets = AlertTargets()
+    tools: ToolSettings = ToolSettings()
+    model: ModelChoice | None = None
+    instructions: str = ""
+    care: Care | None = None
+    summary: SummarySettings = SummarySettings()
+
+    @field_validator("language")
+    @classmethod
+    def _known_language(cls, tag: str) -> str:
+        codes = (tag.lower(), re.split("[-_]", tag.lower())[0])
+        if not (known := [code for code in codes if code in language.known()]):
+            raise ValueError(f"there is no such language; use one of {', '.join(language.known())}")
+        return known[0]
+
+    @field_validator("region")
+    @classmethod
+    def _known_region(cls, code: str) -> str:
+        if code.upper() not in phonenumbers.SUPPORTED_REGIONS:
+            raise ValueError("use a country's two letters, such as US or GB")
+        return code.upper()
+
+    @model_validator(mode="after")
+    def _demos_differ(self) -> Self:
+        if len(set(self.demo_agents)) != len(self.demo_agents):
+            raise ValueError("demo_agents: an agent is listed twice")
+        return self
+
+    @property
+    def models(self) -> list[ModelChoice]:
+        """Those that speak in a call."""
+        return [model for model in (self.model, self.care and self.care.model) if model]
 
 
 @dataclass(frozen=True)
@@ -60,20 +146,28 @@ class Agent:
 def load_agent(folder: Path) -> Agent:
     file = folder / "agent.toml"
     try:
+        if file.stat().st_size > MAX_FILE_BYTES:
+            raise CallstreamError(f"{file}: it is larger than {MAX_FILE_BYTES // 1024} KiB.")
         text = file.read_text(encoding="utf-8-sig")
         settings = AgentSettings.model_validate(tomllib.loads(text))
-    except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
+    except OSError as error:
+        raise CallstreamError(f"{file}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise CallstreamError(f"{file}: it is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise CallstreamError(f"{file}: {error}") from None
     except ValidationError as error:
         raise CallstreamError(f"{file}: {faults_in(error)}") from None
-    return Agent(folder.resolve(), settings, hashlib.sha256(text.encode()).hexdigest()[:12])
+    version = hashlib.sha256(settings.model_dump_json().encode()).hexdigest()[:12]
+    # Links are not followed: where a deployment swaps one, the agent keeps its name and reloads.
+    return Agent(Path(os.path.normpath(folder.absolute())), settings, version)
 
 
 def agent_folders(root: Path) -> list[Path]:
     """`root` is one agent's folder, or a folder of them."""
     if (root / "agent.toml").exists():
         return [root]
-    return sorted(file.parent for file in root.glob("*/agent.toml"))
+    return sorted(file.parent for file in root.glob("[!.]*/agent.toml"))
 
 
 class Agents:
@@ -81,6 +175,7 @@ class Agents:
 
     def __init__(self, root: Path) -> None:
         self._root = root
+        self._refusals: dict[Path, str] = {}
         self.by_id = {agent.id: agent for agent in map(load_agent, agent_folders(root))}
         if not self.by_id:
             raise CallstreamError(f"{root}: there is no agent.toml here or in a folder below.")
@@ -90,6 +185,9 @@ class Agents:
             try:
                 agent = load_agent(folder)
             except CallstreamError as error:
-                log.error("An edit was refused: %s", error)
+                if self._refusals.get(folder) != str(error):
+                    log.error("An edit was refused: %s", error)
+                self._refusals[folder] = str(error)
             else:
-                self.by_id[agent.id] = agent
+                self._refusals.pop(folder, None)
+                self.by_id = self.by_id | {agent.id: agent}
