@@ -1,0 +1,273 @@
+"""A call's records, folded into a state that does not grow with its turns.
+
+Each field is a least, a greatest or a union, so neither the records' order nor a repeat can change
+it. Whatever relates one record to another is worked out afterwards, from the state.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal, NamedTuple, TypeVar, get_args
+
+from pydantic import TypeAdapter
+
+from backbone.records import (
+    Briefing,
+    CallRecord,
+    CallSummary,
+    EventKind,
+    OperatorAction,
+    Record,
+    Reply,
+    Safety,
+    SessionEvent,
+    ToolResult,
+    Utterance,
+)
+
+T = TypeVar("T")
+Phase = Literal["thinking", "greeting", "speaking", "listening"]
+
+_GRAVITY: tuple[Safety, ...] = ("none", "abuse", "threat", "crisis")
+# A call may have any number of these, so they are not kept.
+_RECURRING: set[EventKind] = {"key_pressed", "error", "command_run", "command_refused"}
+# The tools that leave something for staff to do, and what that is called.
+WORK_KINDS = {
+    "take_message": "message",
+    "book_callback": "callback",
+    "capture_contact": "contact",
+    "book_slot": "booking",
+    "register_for_event": "registration",
+}
+_CASE_STATUS = {"keep_open": "open", "close": "closed", "escalate": "escalated"}
+
+
+class Mark(NamedTuple):
+    """A value with its time. The later of two is the greater."""
+
+    at: datetime
+    value: str
+
+
+class Activity(NamedTuple):
+    epoch: int
+    at: datetime
+    # Orders two that have the same time.
+    step: int
+    phase: Phase
+
+
+class CaseMove(NamedTuple):
+    rank: tuple[int, int, int]
+    mark: Mark
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What is kept of a decision."""
+
+    # The turn, the epoch and the revision: of two decisions, the greater counts.
+    rank: tuple[int, int, int]
+    at: datetime
+    action: str
+    safety: Safety
+    unanswered: bool
+    language: str
+    agent: str
+    summary: str
+    briefing: Briefing
+
+    @property
+    def number(self) -> int:
+        return self.rank[0]
+
+    @property
+    def epoch(self) -> int:
+        return self.rank[1]
+
+
+@dataclass
+class Session:
+    call_id: str
+    first_at: datetime
+    last_at: datetime
+    milestones: dict[str, SessionEvent] = field(default_factory=dict)
+    activity: Activity | None = None
+    # The caller's and the agent's latest speech, with its provider.
+    heard: Mark | None = None
+    said: Mark | None = None
+    heard_turn: int = -1
+    played_turn: int = -1
+    decided: Turn | None = None
+    # The latest decision that had something to say.
+    replied: Turn | None = None
+    # The caller was given an answer from an article, or a tool did what they asked.
+    helped: bool = False
+    safety: Safety = "none"
+    secret_heard: bool = False
+    case_move: CaseMove | None = None
+    operator_move: Mark | None = None
+    assigned: Mark | None = None
+    work: dict[str, ToolResult] = field(default_factory=dict)
+    work_done: dict[str, Mark] = field(default_factory=dict)
+    summary: CallSummary | None = None
+
+    def events(self, *kinds: EventKind) -> list[SessionEvent]:
+        """The milestones of these kinds, oldest first."""
+        chosen = (event for event in self.milestones.values() if event.kind in kinds)
+        return sorted(chosen, key=_by_time)
+
+    def first(self, *kinds: EventKind) -> SessionEvent | None:
+        return next(iter(self.events(*kinds)), None)
+
+    def last(self, *kinds: EventKind) -> SessionEvent | None:
+        return next(reversed(self.events(*kinds)), None)
+
+    @property
+    def attachment(self) -> SessionEvent | None:
+        """The `media_attached` of the highest epoch."""
+        return max(self.events("media_attached"), key=lambda event: event.epoch, default=None)
+
+    def outdated(self, epoch: int, at: datetime) -> bool:
+        """Whether a gateway did this after the call had moved on to a later attachment."""
+        return epoch > 0 and any(
+            event.kind == "media_attached" and event.epoch > epoch and event.at <= at
+            for event in self.milestones.values()
+        )
+
+    def to_json(self) -> str:
+        return _JSON.dump_json(self, exclude_defaults=True).decode()
+
+    @staticmethod
+    def from_json(text: str | bytes) -> "Session":
+        return _JSON.validate_json(text)
+
+
+_JSON = TypeAdapter(Session)
+
+
+def fold(records: Iterable[Record], onto: Session | None = None) -> Session:
+    """The session of one call with these records added. `onto` is left as it was."""
+    session = onto and replace(
+        onto, milestones=dict(onto.milestones), work=dict(onto.work), work_done=dict(onto.work_done)
+    )
+    for record in records:
+        if isinstance(record, CallRecord):
+            session = session or Session(record.call_id, record.at, record.at)
+            _add(session, record)
+    if session is None:
+        raise ValueError("A session needs at least one record.")
+    return session
+
+
+def rank_of(reply: Reply) -> tuple[int, int, int]:
+    return reply.turn, reply.epoch, reply.revision
+
+
+def _add(session: Session, record: CallRecord) -> None:
+    session.first_at = min(session.first_at, record.at)
+    session.last_at = max(session.last_at, record.at)
+    if adder := _ADDERS.get(type(record)):
+        adder(session, record)
+
+
+def _add_event(session: Session, event: SessionEvent) -> None:
+    if event.kind == "reply_started":
+        session.played_turn = max(session.played_turn, event.turn or 0)
+        _move(session, event.epoch, event.at, "speaking" if event.turn else "greeting")
+    elif event.kind == "secret_heard":
+        session.secret_heard = True
+    elif event.kind not in _RECURRING:
+        session.milestones[event.id] = _greater(session.milestones.get(event.id), event, _by_time)
+
+
+def _add_utterance(session: Session, utterance: Utterance) -> None:
+    mark = Mark(utterance.at, utterance.provider or "")
+    if utterance.speaker == "caller":
+        session.heard = _greater(session.heard, mark)
+        session.heard_turn = max(session.heard_turn, utterance.turn)
+        _move(session, utterance.epoch, utterance.at, "thinking")
+    elif utterance.speaker != "operator" and utterance.source != "filler":
+        session.said = _greater(session.said, mark)
+        _move(session, utterance.epoch, utterance.at, "listening")
+        if utterance.source == "reply":
+            session.played_turn = max(session.played_turn, utterance.turn)
+
+
+def _add_reply(session: Session, reply: Reply) -> None:
+    decision = reply.decision
+    if decision is None or reply.draft:
+        return
+    turn = Turn(
+        rank=rank_of(reply),
+        at=reply.at,
+        action=decision.action,
+        safety=decision.safety,
+        unanswered=decision.unanswered,
+        language=decision.language,
+        agent=decision.agent,
+        summary=decision.summary_text,
+        briefing=decision.briefing,
+    )
+    session.decided = _greater(session.decided, turn, _by_rank)
+    session.safety = max(session.safety, decision.safety, key=_GRAVITY.index)
+    session.helped |= bool(decision.kb_refs)
+    if decision.action == "ignore":
+        _move(session, reply.epoch, reply.at, "listening")
+    else:
+        session.replied = _greater(session.replied, turn, _by_rank)
+    if status := _CASE_STATUS.get(decision.case_action):
+        session.case_move = _greater(session.case_move, CaseMove(turn.rank, Mark(reply.at, status)))
+
+
+def _add_result(session: Session, result: ToolResult) -> None:
+    session.helped |= result.status == "done"
+    if result.status == "unknown" or (result.status == "done" and result.call.name in WORK_KINDS):
+        session.work[result.request_id] = _greater(
+            session.work.get(result.request_id), result, lambda one: (one.status == "done", one.at)
+        )
+
+
+def _add_action(session: Session, action: OperatorAction) -> None:
+    status = {"status": action.value, "escalate": "escalated", "claim": "in_progress"}
+    assignee = {"assign": action.value, "claim": action.actor}
+    if action.kind in status:
+        session.operator_move = _greater(
+            session.operator_move, Mark(action.at, status[action.kind])
+        )
+    if action.kind in assignee:
+        session.assigned = _greater(session.assigned, Mark(action.at, assignee[action.kind]))
+    if action.kind == "work_done":
+        mark = Mark(action.at, action.actor)
+        session.work_done[action.value] = min(session.work_done.get(action.value, mark), mark)
+
+
+def _add_summary(session: Session, summary: CallSummary) -> None:
+    session.summary = _greater(session.summary, summary, _by_time)
+
+
+_ADDERS: dict[type[CallRecord], Callable[[Session, Any], None]] = {
+    SessionEvent: _add_event,
+    Utterance: _add_utterance,
+    Reply: _add_reply,
+    ToolResult: _add_result,
+    OperatorAction: _add_action,
+    CallSummary: _add_summary,
+}
+
+
+def _move(session: Session, epoch: int, at: datetime, phase: Phase) -> None:
+    activity = Activity(epoch, at, get_args(Phase).index(phase), phase)
+    session.activity = _greater(session.activity, activity)
+
+
+def _greater(old: T | None, new: T, key: Callable[[T], Any] = lambda one: one) -> T:
+    return new if old is None else max(new, old, key=key)
+
+
+def _by_time(record: CallRecord) -> tuple[datetime, str]:
+    return record.at, record.id
+
+
+def _by_rank(turn: Turn) -> tuple[tuple[int, int, int], datetime]:
+    return turn.rank, turn.at

@@ -1,0 +1,178 @@
+"""Where a call stands and how it ended, from its session."""
+
+from dataclasses import dataclass
+from typing import Literal, Self
+
+from backbone.records import Outcome, Route, SessionEvent, SessionStatus
+from backbone.session.folding import Mark, Session
+
+Mode = Literal["ai", "human", "imported"]
+AiState = Literal[
+    "queued",
+    "greeting",
+    "listening",
+    "thinking",
+    "active",
+    "handoff_required",
+    "human_owned",
+    "closed",
+    "error",
+]
+AI_STATES: dict[SessionStatus, AiState] = {
+    "queued": "queued",
+    "greeting": "greeting",
+    "listening": "listening",
+    "thinking": "thinking",
+    "speaking": "active",
+    "handoff_requested": "handoff_required",
+    "human_owned": "human_owned",
+    "completed": "closed",
+    "error": "error",
+}
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """What has happened since the call was last attached to a gateway, or else since it began."""
+
+    attachment: SessionEvent | None
+    handoff: SessionEvent | None = None
+    hangup: SessionEvent | None = None
+    joined: SessionEvent | None = None
+    connected: SessionEvent | None = None
+
+    @classmethod
+    def of(cls, session: Session) -> Self:
+        start = session.attachment
+        latest = {
+            event.kind: event
+            for event in session.events(
+                "handoff_requested", "hangup_requested", "queue_joined", "operator_connected"
+            )
+            if start is None
+            or (event.epoch >= start.epoch if event.epoch else event.at >= start.at)
+        }
+        return cls(
+            start,
+            latest.get("handoff_requested"),
+            latest.get("hangup_requested"),
+            latest.get("queue_joined"),
+            latest.get("operator_connected"),
+        )
+
+    @property
+    def with_operator(self) -> bool:
+        """An operator has answered, and has not sent the caller on to a queue."""
+        return bool(self.connected and not (self.joined and self.joined.at > self.connected.at))
+
+    @property
+    def waiting(self) -> SessionEvent | None:
+        """The event that the caller has been waiting for an operator since."""
+        if self.with_operator:
+            return None
+        return self.joined if self.connected else self.handoff or self.joined
+
+
+def route_of(session: Session) -> Route | None:
+    routed = session.last("routed")
+    return routed and routed.route
+
+
+def mode_of(session: Session) -> Mode:
+    route = route_of(session)
+    if route and route.reason == "imported":
+        return "imported"
+    return "ai" if session.attachment or (route and route.mode == "ai") else "human"
+
+
+def status_of(session: Session, stretch: Stretch) -> SessionStatus:
+    if session.first("ended"):
+        return "error" if outcome_of(session, stretch) == "failed" else "completed"
+    if stretch.with_operator:
+        return "human_owned"
+    if stretch.waiting and mode_of(session) == "ai":
+        return "error" if _fell_to_queue(stretch) else "handoff_requested"
+    if stretch.attachment is None:
+        return "queued"
+    if session.activity and session.activity.epoch >= stretch.attachment.epoch:
+        return session.activity.phase
+    return "thinking" if session.first("disclosure_played") else "greeting"
+
+
+def outcome_of(session: Session, stretch: Stretch) -> Outcome | None:
+    """The first rule that holds decides."""
+    if not session.first("ended"):
+        return None
+    if session.first("operator_connected"):
+        return "handed_off"
+    if mode_of(session) != "ai":
+        return "abandoned"
+    goodbye = _goodbye(session, stretch)
+    if goodbye in ("threat", "abuse"):
+        return "terminated"
+    if any(
+        one.status == "done" and one.call.name == "book_callback" for one in session.work.values()
+    ):
+        return "callback"
+    if _fell_to_queue(stretch) or _handed_off_by_fault(stretch):
+        return "failed"
+    if stretch.waiting or session.safety == "crisis":
+        return "abandoned"
+    return "contained" if goodbye == "farewell" or _left_served(session) else "abandoned"
+
+
+def case_of(session: Session) -> Mark:
+    """The interaction's status, and when it moved there."""
+    moves = [session.operator_move] if session.operator_move else []
+    if handoff := last_handoff(session):
+        moves.append(Mark(handoff.at, "escalated"))
+    if connected := session.last("operator_connected"):
+        moves.append(Mark(connected.at, "in_progress"))
+    # Merely going on with the call does not undo what a person has set.
+    if session.case_move and not (session.operator_move and session.case_move.mark.value == "open"):
+        moves.append(session.case_move.mark)
+    if mode_of(session) == "imported" and (ended := session.first("ended")):
+        moves.append(Mark(ended.at, "closed"))
+    return max(moves, default=Mark(session.first_at, "open"))
+
+
+def last_handoff(session: Session) -> SessionEvent | None:
+    events = reversed(session.events("handoff_requested"))
+    return next((event for event in events if not session.outdated(event.epoch, event.at)), None)
+
+
+def _fell_to_queue(stretch: Stretch) -> bool:
+    """The dialplan's safety net caught the caller: nobody asked for a handoff."""
+    return bool(stretch.joined and not stretch.handoff and not stretch.connected)
+
+
+def _handed_off_by_fault(stretch: Stretch) -> bool:
+    handoff = stretch.handoff and stretch.handoff.handoff
+    return bool(handoff and handoff.code in ("system_fault", "too_slow"))
+
+
+def _goodbye(session: Session, stretch: Stretch) -> str | None:
+    """Why the agent ended the call, or was about to when the caller did."""
+    if stretch.hangup:
+        return stretch.hangup.detail
+    turn = session.replied
+    if turn and turn.action == "hangup" and not _left_waiting(session):
+        return "farewell" if turn.safety == "none" else turn.safety
+    return None
+
+
+def _left_waiting(session: Session) -> bool:
+    return session.heard_turn > (session.decided.number if session.decided else -1)
+
+
+def _left_served(session: Session) -> bool:
+    """The caller got something, and nothing that they asked was still open."""
+    turn = session.replied
+    return bool(
+        session.helped
+        and turn
+        and turn.action == "reply"
+        and not turn.unanswered
+        and session.played_turn >= turn.number
+        and not _left_waiting(session)
+    )

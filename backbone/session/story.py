@@ -1,0 +1,139 @@
+"""A call told in order: its timeline, its transcript and its decisions."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from backbone.records import EventKind, OperatorAction, Record, Reply, SessionEvent, Utterance
+from backbone.session.folding import Session, fold, rank_of
+from backbone.session.standing import Stretch, mode_of, outcome_of
+
+# Leaves room for any count of revisions in a turn, and fits a 32-bit column.
+_REVISIONS = 100_000
+_OPERATOR_ACTIONS = {
+    "claim": "operator.claimed",
+    "assign": "interaction.assigned",
+    "status": "interaction.status_changed",
+    "escalate": "interaction.escalated",
+    "work_done": "work_item.done",
+    "control": "operator.control",
+}
+_TOLD: tuple[EventKind, ...] = (
+    "media_attached",
+    "handoff_requested",
+    "queue_joined",
+    "operator_connected",
+)
+
+
+@dataclass(frozen=True)
+class TimelineEntry:
+    # Unique within the call. Of two with one key, the higher revision counts.
+    key: str
+    action: str
+    at: datetime
+    actor: str
+    metadata: dict[str, Any] = field(default_factory=dict)
+    revision: int = 0
+
+
+def timeline(records: Sequence[Record]) -> list[TimelineEntry]:
+    if not records:
+        return []
+    entries = [*milestone_entries(fold(records)), *filter(None, map(record_entry, records))]
+    entries.sort(key=lambda entry: (entry.revision, entry.at))
+    latest = {entry.key: entry for entry in entries}
+    return sorted(latest.values(), key=lambda entry: (entry.at, entry.key))
+
+
+def transcript(records: Sequence[Record]) -> list[Utterance]:
+    if not records:
+        return []
+    session = fold(records)
+    heard = {one.id: one for one in records if isinstance(one, Utterance) and counts(one, session)}
+    return sorted(heard.values(), key=lambda one: (one.epoch, one.sequence_no))
+
+
+def decisions(records: Iterable[Record]) -> list[Reply]:
+    """For each turn, the record that holds the decision that counted."""
+    decided = (one for one in records if isinstance(one, Reply) and one.decision and not one.draft)
+    in_order = sorted(decided, key=lambda reply: (rank_of(reply), reply.at))
+    return list({reply.turn: reply for reply in in_order}.values())
+
+
+def counts(utterance: Utterance, session: Session) -> bool:
+    """False for what a gateway said or heard after it had lost the call."""
+    return not session.outdated(utterance.epoch, utterance.started_at or utterance.at)
+
+
+def revision_of(reply: Reply) -> int:
+    return reply.epoch * _REVISIONS + reply.revision
+
+
+def record_entry(record: Record) -> TimelineEntry | None:
+    """The entry of a record that needs no other to be understood."""
+    match record:
+        case Reply(decision=decision, draft=False) if decision and record.turn > 0:
+            if decision.action == "ignore":
+                return None
+            details = decision.model_dump(include={"intent", "rule", "kb_refs", "model"})
+            return TimelineEntry(
+                f"reply/{record.turn}",
+                "ai.reply_generated",
+                record.at,
+                "ai",
+                details | {"turn": record.turn},
+                revision_of(record),
+            )
+        case SessionEvent(kind="error"):
+            return _entry(record, "ai.error", "ai", cause=record.detail)
+        case OperatorAction():
+            action = _OPERATOR_ACTIONS.get(record.kind, record.value)
+            details = json.loads(record.metadata_json)
+            if record.kind != "timeline":
+                details["value"] = record.value
+            return TimelineEntry(f"action/{record.id}", action, record.at, record.actor, details)
+    return None
+
+
+def milestone_entries(session: Session) -> Iterator[TimelineEntry]:
+    """The entries whose meaning depends on what came before them."""
+    if started := session.first("call_started"):
+        yield _entry(started, "call.started", "asterisk")
+    yield from _changes_of_hands(session)
+    if ended := session.first("ended"):
+        outcome = outcome_of(session, Stretch.of(session))
+        yield _entry(ended, "call.ended", "asterisk", outcome=outcome)
+
+
+def _changes_of_hands(session: Session) -> Iterator[TimelineEntry]:
+    attached = False
+    holder = "ai" if mode_of(session) == "ai" else "operator"
+    for event in session.events(*_TOLD):
+        if session.outdated(event.epoch, event.at):
+            continue
+        if event.kind == "media_attached":
+            again = "ai.session_resumed" if holder == "ai" else "ai.call_returned"
+            yield _entry(
+                event, again if attached else "ai.session_started", "ai", epoch=event.epoch
+            )
+            attached, holder = True, "ai"
+        elif event.kind == "handoff_requested":
+            details = event.handoff.model_dump(exclude={"briefing"}) if event.handoff else {}
+            yield _entry(event, "ai.handoff_requested", "ai", **details)
+            holder = "queue" if holder == "ai" else holder
+        elif event.kind == "queue_joined":
+            if holder == "ai":
+                yield _entry(event, "ai.error", "asterisk", cause="fell_to_queue")
+                holder = "queue"
+            yield _entry(event, "call.queued", "asterisk", queue=event.detail)
+        else:
+            action = "call.answered" if holder == "operator" else "ai.handoff_completed"
+            yield _entry(event, action, "asterisk", operator=event.detail)
+            holder = "operator"
+
+
+def _entry(event: SessionEvent, action: str, actor: str, **details: object) -> TimelineEntry:
+    return TimelineEntry(f"{action}/{event.id}", action, event.at, actor, details)

@@ -1,0 +1,160 @@
+"""One flat view of a call: a row of the call log, and of the live view."""
+
+from datetime import datetime
+from typing import Any
+
+from backbone.records import (
+    Briefing,
+    HandoffCode,
+    Outcome,
+    Parties,
+    Safety,
+    SessionStatus,
+    Value,
+    derived_id,
+)
+from backbone.session import standing
+from backbone.session.folding import Session
+from backbone.session.standing import AiState, Mode, Stretch
+
+
+class CallView(Value):
+    """Its fields are the columns of `voice_call_logs`, which describes them."""
+
+    call_id: str
+    tenant: str | None = None
+    interaction_id: str
+    customer_id: str | None = None
+    voice_session_id: str | None = None
+    ai_session_id: str | None = None
+    caller_number: str | None = None
+    caller_name: str | None = None
+    called_number: str | None = None
+    mode: Mode
+    route_reason: str | None = None
+    queue: str | None = None
+    agent: str | None = None
+    language: str | None = None
+    status: SessionStatus
+    ai_state: AiState | None = None
+    ai_last_model_at: datetime | None = None
+    outcome: Outcome | None = None
+    turns: int = 0
+    safety: Safety = "none"
+    handoff_code: HandoffCode | None = None
+    handoff_reason: str | None = None
+    handoff_queue: str | None = None
+    handoff_requested_at: datetime | None = None
+    waiting_since: datetime | None = None
+    customer_request_text: str = ""
+    ai_outcome_text: str = ""
+    recommended_next_step: str = ""
+    operator: str | None = None
+    answered_at: datetime | None = None
+    interaction_status: str = "open"
+    assigned_to: str | None = None
+    summary: str = ""
+    sentiment: float | None = None
+    topics: tuple[str, ...] | None = None
+    category: str | None = None
+    urgency: str | None = None
+    follow_up: bool | None = None
+    assignee: str | None = None
+    started_at: datetime
+    updated_at: datetime
+    ended_at: datetime | None = None
+    duration_seconds: float | None = None
+
+
+Fields = dict[str, Any]
+_CLASSIFICATION = {"summary", "sentiment", "topics", "category", "urgency", "follow_up", "assignee"}
+
+
+def view(session: Session) -> CallView:
+    stretch = Stretch.of(session)
+    status, mode = standing.status_of(session, stretch), standing.mode_of(session)
+    fields: Fields = {
+        "call_id": session.call_id,
+        "interaction_id": derived_id("int", session.call_id),
+        "mode": mode,
+        "status": status,
+        "outcome": standing.outcome_of(session, stretch),
+        "safety": session.safety,
+        "interaction_status": standing.case_of(session).value,
+        "assigned_to": (session.assigned and session.assigned.value) or None,
+    }
+    if mode == "ai":
+        fields["voice_session_id"] = derived_id("avs", session.call_id)
+        fields["ai_session_id"] = derived_id("ais", session.call_id)
+        fields["ai_state"] = standing.AI_STATES[status]
+    # Each part knows better than those before it.
+    fields |= _routing(session) | _dialogue(session) | _humans(session, stretch)
+    fields |= _times(session, stretch)
+    if session.summary:
+        fields |= session.summary.model_dump(include=_CLASSIFICATION)
+    return CallView(**fields)
+
+
+def parties_of(session: Session) -> Parties:
+    route, started = standing.route_of(session), session.first("call_started")
+    if route and route.parties != _NOBODY:
+        return route.parties
+    return (started and started.parties) or _NOBODY
+
+
+def customer_id(tenant: str, number: str) -> str:
+    return derived_id("cus", f"{tenant}/{number}")
+
+
+_NOBODY = Parties()
+
+
+def _routing(session: Session) -> Fields:
+    parties = parties_of(session)
+    fields: Fields = parties.model_dump(exclude={"linked_id"})
+    if route := standing.route_of(session):
+        fields |= route.model_dump(include={"tenant", "queue", "agent", "language"})
+        fields["route_reason"] = route.reason
+        if parties.caller_number:
+            fields["customer_id"] = customer_id(route.tenant, parties.caller_number)
+    return fields
+
+
+def _dialogue(session: Session) -> Fields:
+    fields: Fields = {}
+    if session.decided:
+        fields |= {"turns": session.decided.number, "ai_last_model_at": session.decided.at}
+    if turn := session.replied:
+        fields |= {"language": turn.language, "summary": turn.summary, **turn.briefing.model_dump()}
+        if turn.agent:
+            fields["agent"] = turn.agent
+    return fields
+
+
+def _humans(session: Session, stretch: Stretch) -> Fields:
+    fields: Fields = {}
+    if (event := standing.last_handoff(session)) and event.handoff:
+        fields |= {
+            "handoff_code": event.handoff.code,
+            "handoff_reason": event.handoff.reason,
+            "handoff_queue": event.handoff.queue,
+            "handoff_requested_at": event.at,
+        }
+        # Once the call is back with the AI, its decisions are the fresher briefing.
+        if stretch.handoff and event.handoff.briefing != Briefing():
+            fields |= event.handoff.briefing.model_dump()
+    if (joined := session.last("queue_joined")) and joined.detail:
+        fields["handoff_queue"] = joined.detail
+    if answers := session.events("operator_connected"):
+        fields |= {"operator": answers[-1].detail, "answered_at": answers[0].at}
+    return fields
+
+
+def _times(session: Session, stretch: Stretch) -> Fields:
+    fields: Fields = {"started_at": session.first_at, "updated_at": session.last_at}
+    if ended := session.first("ended"):
+        fields["ended_at"] = ended.at
+        fields["duration_seconds"] = (ended.at - session.first_at).total_seconds()
+    elif stretch.waiting:
+        fields["waiting_since"] = stretch.waiting.at
+    return fields
