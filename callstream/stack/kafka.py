@@ -1,0 +1,77 @@
+"""Apache Kafka as a single node."""
+
+import base64
+import uuid
+from collections.abc import Mapping
+
+from callstream.stack.fetch.kafka import fetch_kafka
+from callstream.stack.home import Home, write_private
+from callstream.stack.parts import Part, Probe
+from callstream.stack.ports import Ports
+
+# A small heap and the quick compiler: the broker shares a few cores with live audio.
+JAVA_OPTIONS = (
+    "-Xms128m",
+    "-Xmx768m",
+    "-XX:+UseSerialGC",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:-UsePerfData",
+    "-XX:+ExitOnOutOfMemoryError",
+    "--enable-native-access=ALL-UNNAMED",
+    "-Djava.net.preferIPv4Stack=true",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.dateTimeFormat=yyyy-MM-dd'T'HH:mm:ss.SSSZ",
+)
+
+PROPERTIES = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "controller.listener.names": "CONTROLLER",
+    "log.dirs": "log",
+    "auto.create.topics.enable": "false",
+    "offsets.topic.replication.factor": "1",
+    "offsets.topic.num.partitions": "4",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
+    "num.network.threads": "2",
+    "num.io.threads": "4",
+    # A dead service's calls move to another when its session ends.
+    "group.min.session.timeout.ms": "1000",
+    "group.initial.rebalance.delay.ms": "0",
+    # A start waits for several heartbeats, and after a crash for the old session to end.
+    "broker.heartbeat.interval.ms": "250",
+    "broker.session.timeout.ms": "6000",
+    "controller.quorum.election.timeout.ms": "200",
+    # With no other broker, there is nobody to hand partitions to.
+    "controlled.shutdown.enable": "false",
+    # What is erased leaves the disk within seconds of becoming due.
+    "log.cleaner.backoff.ms": "1000",
+    "log.cleaner.dedupe.buffer.size": str(16 * 1024 * 1024),
+    "log.initial.task.delay.ms": "1000",
+    "log.retention.check.interval.ms": "5000",
+    "log.segment.delete.delay.ms": "1000",
+}
+
+
+def kafka_part(home: Home, ports: Ports, extra: Mapping[str, str] | None = None) -> Part:
+    kafka = fetch_kafka()
+    controller = ports.address("kafka-controller")
+    properties = {
+        **PROPERTIES,
+        "listeners": f"PLAINTEXT://{ports.address('kafka')},CONTROLLER://{controller}",
+        "controller.quorum.voters": f"1@{controller}",
+        **(extra or {}),
+    }
+    file = home.folder("config") / "kafka.properties"
+    write_private(file, "".join(f"{name}={value}\n" for name, value in properties.items()))
+    cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    formatting = ("format", f"--cluster-id={cluster}", "--config", file)
+    return Part(
+        name="kafka",
+        command=kafka.command(*JAVA_OPTIONS, "kafka.Kafka", file),
+        first_time=kafka.command(*JAVA_OPTIONS, "kafka.tools.StorageTool", *formatting),
+        environment={"LC_ALL": "C.UTF-8"},
+        folder=home.path / "kafka",
+        probe=Probe(protocol="kafka", port=ports.port("kafka")),
+    )

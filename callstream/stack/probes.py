@@ -1,0 +1,65 @@
+"""Asks each kind of part, in its own protocol, whether it is ready."""
+
+import asyncio
+import struct
+from collections.abc import Awaitable, Callable
+from contextlib import closing
+
+from callstream.stack.parts import Probe, Protocol
+from callstream.stack.ports import LOOPBACK
+
+Reader, Writer = asyncio.StreamReader, asyncio.StreamWriter
+
+
+async def ask(probe: Probe, seconds: float) -> bool | None:
+    """Whether the part is ready, or None if it doesn't answer in time."""
+    try:
+        async with asyncio.timeout(seconds):
+            reader, writer = await asyncio.open_connection(LOOPBACK, probe.port)
+            with closing(writer):
+                return await _QUESTIONS[probe.protocol](probe, reader, writer)
+    except TimeoutError:
+        return None
+    except (OSError, EOFError, asyncio.LimitOverrunError):
+        return False
+
+
+async def _http(probe: Probe, reader: Reader, writer: Writer) -> bool:
+    writer.write(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
+    return b" 200 " in await reader.readline()
+
+
+async def _kafka(probe: Probe, reader: Reader, writer: Writer) -> bool:
+    # Metadata (3), version 1, of no topics. The broker lists itself once it is unfenced.
+    request = struct.pack(">hhihi", 3, 1, 0, -1, 0)
+    writer.write(struct.pack(">i", len(request)) + request)
+    _size, _id, brokers = struct.unpack(">iii", await reader.readexactly(12))
+    return bool(brokers)
+
+
+async def _postgres(probe: Probe, reader: Reader, writer: Writer) -> bool:
+    # A server that is ready asks for the password (R); one that is starting sends an error.
+    startup = struct.pack(">hh", 3, 0) + f"user\0{probe.username}\0\0".encode()
+    writer.write(struct.pack(">i", len(startup) + 4) + startup)
+    return await reader.readexactly(1) == b"R"
+
+
+async def _redis(probe: Probe, reader: Reader, writer: Writer) -> bool:
+    writer.write(f"AUTH {probe.password}\r\nPING\r\n".encode())
+    return [await reader.readline(), await reader.readline()] == [b"+OK\r\n", b"+PONG\r\n"]
+
+
+async def _ami(probe: Probe, reader: Reader, writer: Writer) -> bool:
+    login = f"Action: Login\r\nUsername: {probe.username}\r\nSecret: {probe.password}\r\n\r\n"
+    writer.write(f"{login}Action: Logoff\r\n\r\n".encode())
+    # Asterisk greets a login with this event once all its modules have loaded.
+    return b"Event: FullyBooted" in await reader.read()
+
+
+_QUESTIONS: dict[Protocol, Callable[[Probe, Reader, Writer], Awaitable[bool]]] = {
+    "http": _http,
+    "kafka": _kafka,
+    "postgres": _postgres,
+    "redis": _redis,
+    "ami": _ami,
+}

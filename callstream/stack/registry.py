@@ -1,0 +1,171 @@
+"""The part of the Confluent schema registry's API that registers and reads Avro schemas."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, contextmanager
+
+import uvicorn
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import KafkaError, TopicAlreadyExistsError, for_code
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.routing import Route
+
+from backbone.bus.connection import BrokerDown, client_options, stop_soon
+from backbone.errors import CallstreamError
+from backbone.service import Service, split_address
+from backbone.settings import Environment, Settings
+from callstream.stack.catalogue import Catalogue, Refusal, Version
+
+MAX_REQUEST_BYTES = 512 * 1024
+_BROKER_SECONDS = 20
+
+Store = Callable[[Version], Awaitable[None]]
+
+
+class RegistrySettings(Environment):
+    registry_address: str = "127.0.0.1:8081"
+
+
+class Api:
+    def __init__(self, catalogue: Catalogue, store: Store) -> None:
+        self._catalogue = catalogue
+        self._store = store
+        self._writing = asyncio.Lock()
+
+    def app(self) -> Starlette:
+        routes = [
+            ("GET", "/subjects", self.subjects),
+            ("POST", "/subjects/{subject}", self.look_up),
+            ("GET", "/subjects/{subject}/versions", self.versions),
+            ("POST", "/subjects/{subject}/versions", self.register),
+            ("GET", "/subjects/{subject}/versions/{version}", self.version),
+            ("GET", "/schemas/ids/{id:int}", self.schema),
+            ("GET", "/schemas/ids/{id:int}/versions", self.uses),
+        ]
+        return Starlette(
+            routes=[Route(path, _json(ask), methods=[verb]) for verb, path, ask in routes],
+            exception_handlers={Refusal: _refuse, HTTPException: _refuse},
+        )
+
+    async def subjects(self, request: Request) -> object:
+        return self._catalogue.subjects()
+
+    async def versions(self, request: Request) -> object:
+        return [one.version for one in self._catalogue.versions(request.path_params["subject"])]
+
+    async def version(self, request: Request) -> object:
+        return self._catalogue.version(**request.path_params)._asdict()
+
+    async def schema(self, request: Request) -> object:
+        return {"schema": self._catalogue.uses(request.path_params["id"])[0].schema}
+
+    async def uses(self, request: Request) -> object:
+        uses = self._catalogue.uses(request.path_params["id"])
+        return [{"subject": use.subject, "version": use.version} for use in uses]
+
+    async def look_up(self, request: Request) -> object:
+        schema = await _schema_in(request)
+        return self._catalogue.look_up(request.path_params["subject"], schema)._asdict()
+
+    async def register(self, request: Request) -> object:
+        subject, schema = request.path_params["subject"], await _schema_in(request)
+        async with self._writing:
+            version = self._catalogue.propose(subject, schema)
+            if version not in self._catalogue:
+                await self._store(version)
+                self._catalogue.add(version)
+        return version._asdict()
+
+
+def _json(ask: Callable[[Request], Awaitable[object]]) -> Callable[..., Awaitable[JSONResponse]]:
+    async def endpoint(request: Request) -> JSONResponse:
+        return JSONResponse(await ask(request), media_type="application/vnd.schemaregistry.v1+json")
+
+    return endpoint
+
+
+async def _refuse(request: Request, error: Exception) -> JSONResponse:
+    code, message = (
+        (error.status_code, error.detail) if isinstance(error, HTTPException) else error.args
+    )
+    return JSONResponse({"error_code": code, "message": message}, int(str(code)[:3]))
+
+
+async def _schema_in(request: Request) -> str:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_REQUEST_BYTES:
+            raise Refusal(413, f"A request may have {MAX_REQUEST_BYTES} bytes.")
+    try:
+        fields = json.loads(body)
+        if fields.get("schemaType") not in (None, "AVRO") or fields.get("references"):
+            raise Refusal(42201, "Only Avro schemas with no references are supported.")
+        return str(fields["schema"])
+    except (ValueError, KeyError, AttributeError, RecursionError):
+        raise Refusal(42201, "The request must be a JSON object with a schema.") from None
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The service's shell handles them."""
+        yield
+
+
+async def serve(service: Service) -> None:
+    settings, topic = service.settings, f"{service.settings.topic_prefix}schemas"
+    host, port = split_address(RegistrySettings.load().registry_address)
+    async with AsyncExitStack() as stack:
+        producer = AIOKafkaProducer(**client_options(settings), acks="all")
+        stack.push_async_callback(lambda: stop_soon(producer.stop()))
+        try:
+            async with asyncio.timeout(3 * _BROKER_SECONDS):
+                catalogue = await _load(settings, topic)
+                await producer.start()
+        except (KafkaError, TimeoutError) as error:
+            raise BrokerDown(f"Kafka at {settings.kafka} can't be used: {error!r}") from None
+
+        async def store(version: Version) -> None:
+            key, value = f"{version.subject}/{version.version}", json.dumps(version._asdict())
+            try:
+                async with asyncio.timeout(_BROKER_SECONDS):
+                    await producer.send_and_wait(topic, value.encode(), key.encode())
+            except (KafkaError, TimeoutError):
+                raise Refusal(50001, "The broker did not store the schema.") from None
+
+        app = Api(catalogue, store).app()
+        server = _Server(
+            uvicorn.Config(app, host, port, log_config=None, lifespan="off", ws="none")
+        )
+        serving = asyncio.create_task(server.serve())
+        while not (server.started or serving.done()):  # noqa: ASYNC110 (uvicorn has no event)
+            await asyncio.sleep(0.02)
+        service.ready.set()
+        await service.stopping.wait()
+        server.should_exit = True
+        await serving
+
+
+async def _load(settings: Settings, topic: str) -> Catalogue:
+    catalogue, place = Catalogue(), TopicPartition(topic, 0)
+    async with AsyncExitStack() as stack:
+        admin = AIOKafkaAdminClient(**client_options(settings))
+        stack.push_async_callback(lambda: stop_soon(admin.close()))
+        await admin.start()
+        new = NewTopic(topic, 1, settings.replicas, None, {"cleanup.policy": "compact"})
+        _, code, *said = (await admin.create_topics([new])).topic_errors[0]
+        if code not in (0, TopicAlreadyExistsError.errno):
+            raise CallstreamError(f"Kafka refused {topic}: {for_code(code).__name__} {said}")
+        consumer = AIOKafkaConsumer(**client_options(settings), auto_offset_reset="earliest")
+        stack.push_async_callback(lambda: stop_soon(consumer.stop()))
+        await consumer.start()
+        consumer.assign([place])
+        end = (await consumer.end_offsets([place]))[place]
+        while await consumer.position(place) < end:
+            catalogue.add(Version(**json.loads((await consumer.getone()).value)))
+    return catalogue

@@ -1,0 +1,63 @@
+"""What the user asks of a stack, checked before anything is fetched or started."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from backbone.agents import Agent, Agents
+from backbone.errors import CallstreamError
+from backbone.paths import EXAMPLE_AGENTS
+from backbone.queues import QueueSettings
+from backbone.service import split_address
+from backbone.settings import Environment, Settings
+from callstream.services import SERVICES
+
+DEFAULT_EXAMPLE = (EXAMPLE_AGENTS / "northwind").resolve()
+# The registry is not among them: like Kafka, it runs unless the settings name another.
+CHOICES = ("asterisk", *(kind for kind in SERVICES if kind != "registry"))
+
+
+class StackSettings(Environment):
+    gateway_address: str | None = None
+    console_address: str | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    settings: Settings
+    addresses: StackSettings
+    kinds: tuple[str, ...]
+    # The first one answers the numbers that none lists.
+    agents: list[Agent]
+
+
+def read_request(only: Collection[str] | None) -> Request:
+    settings, addresses = Settings.load(), StackSettings.load()
+    QueueSettings.load()
+    if unknown := sorted(set(only or ()) - {*CHOICES, "registry"}):
+        raise CallstreamError(f"There is no service {unknown[0]!r}. Known: {', '.join(CHOICES)}.")
+    if settings.kafka is None and (settings.kafka_security, settings.replicas) != ("PLAINTEXT", 1):
+        raise CallstreamError(
+            "CALLSTREAM_KAFKA_SECURITY and CALLSTREAM_REPLICAS are for a broker of your own, "
+            "but CALLSTREAM_KAFKA is not set."
+        )
+    for name, address in {"ami": settings.ami, **addresses.model_dump()}.items():
+        try:
+            address and split_address(address)
+        except CallstreamError as error:
+            raise CallstreamError(f"Bad setting CALLSTREAM_{name.upper()}: {error}") from None
+    kinds = tuple(kind for kind in CHOICES if only is None or kind in only)
+    agents = list(Agents(settings.agents).by_id.values()) if kinds else []
+    agents.sort(key=lambda agent: agent.folder != DEFAULT_EXAMPLE)
+    return Request(settings, addresses, kinds, agents)
+
+
+def fetch_models(request: Request) -> None:
+    """Here and not in the services, so that the user sees the progress."""
+    if "gateway" in request.kinds:
+        from media_gateway.speech.fetch import fetch_models as fetch_speech
+
+        fetch_speech(sorted({agent.settings.language for agent in request.agents}))
+    if "orchestrator" in request.kinds:
+        from processors.knowledge.fetch import fetch_models as fetch_encoders
+
+        fetch_encoders()
