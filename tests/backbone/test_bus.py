@@ -82,7 +82,9 @@ async def test_members_of_a_group_get_whole_calls_and_lose_none_when_one_leaves(
         async def handle(entries):
             seen.update(entry.key for entry in entries)
 
-        return running(bus.consume("test", [*EVENTS, topics.TRANSCRIPT], handle, on_assign=assigned))
+        return running(
+            bus.consume("test", [*EVENTS, topics.TRANSCRIPT], handle, on_assign=assigned)
+        )
 
     async with member("stays"):
         async with member("leaves"):

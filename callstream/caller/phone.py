@@ -1,0 +1,96 @@
+"""The signalling of a test call."""
+
+import asyncio
+import re
+import socket
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+
+from aiosipua import (
+    SipDigestAuth,
+    SipRequest,
+    SipResponse,
+    SipUAC,
+    SipUAS,
+    UdpSipTransport,
+    build_sdp,
+)
+
+from backbone.errors import CallstreamError
+from callstream.caller.line import PCMU, TELEPHONE_EVENT, Line
+from callstream.stack.asterisk_config import CALLER_USERNAME
+from callstream.stack.ports import LOOPBACK
+
+_RING_SECONDS = 60
+_DIALLABLE = re.compile(r"[0-9A-Za-z+*]{1,40}")
+
+
+@dataclass
+class Phone:
+    line: Line
+    # Asterisk's id for the call, which it gives a test caller as the other side's name.
+    call_id: str = ""
+    hung_up: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+@asynccontextmanager
+async def dial(sip: tuple[str, int], password: str, to: str, caller: str) -> AsyncIterator[Phone]:
+    """An answered call, which is hung up on leaving."""
+    to, caller = _diallable(to), _diallable(caller)
+    async with AsyncExitStack() as stack:
+        rtp, line = await asyncio.get_running_loop().create_datagram_endpoint(Line, (LOOPBACK, 0))
+        stack.callback(rtp.close)
+        phone = Phone(line)
+        agent = await _user_agent(phone, stack)
+        port = rtp.get_extra_info("sockname")[1]
+        call = agent.send_invite(
+            f"sip:{caller}@{LOOPBACK}",
+            f"sip:{to}@{sip[0]}:{sip[1]}",
+            sip,
+            build_sdp(LOOPBACK, port, PCMU, "PCMU", dtmf_payload_type=TELEPHONE_EVENT),
+            extra_headers={"X-Callstream-Test-Id": "1"},
+            auth=SipDigestAuth(CALLER_USERNAME, password),
+        )
+        stack.callback(lambda: call.hangup(agent) or call.cancel(agent))
+        try:
+            await call.wait_answered(_RING_SECONDS)
+        except (TimeoutError, RuntimeError) as error:
+            raise CallstreamError(f"The call to {to} was not answered: {error}") from None
+        assert call.sdp_answer and call.sdp_answer.rtp_address
+        sending = asyncio.create_task(line.send_to(call.sdp_answer.rtp_address))
+        try:
+            yield phone
+        finally:
+            sending.cancel()
+            await asyncio.gather(sending, return_exceptions=True)
+
+
+async def _user_agent(phone: Phone, stack: AsyncExitStack) -> SipUAC:
+    # The library puts the port in its headers, so it can't be left to pick one.
+    with socket.socket(type=socket.SOCK_DGRAM) as probe:
+        probe.bind((LOOPBACK, 0))
+        transport = UdpSipTransport(local_addr=probe.getsockname())
+    client = SipUAC(transport)
+    server = SipUAS(transport, uac=client)
+    server.on_bye = lambda *_: phone.hung_up.set()
+    await server.start()
+    stack.push_async_callback(server.stop)
+    dispatch = transport.on_message
+    assert dispatch
+
+    def note_the_call_id(message: SipRequest | SipResponse, sender: tuple[str, int]) -> None:
+        name = re.match(r'"(.+)"', message.get_header("P-Asserted-Identity") or "")
+        if name and not phone.call_id:
+            phone.call_id = name[1]
+        dispatch(message, sender)
+
+    transport.on_message = note_the_call_id
+    return client
+
+
+def _diallable(number: str) -> str:
+    bare = re.sub(r"[ ().-]", "", number)
+    if not _DIALLABLE.fullmatch(bare):
+        raise CallstreamError(f"{number!r} is not a phone number.")
+    return bare

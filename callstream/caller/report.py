@@ -1,0 +1,72 @@
+"""The call record: what the log says of a test call, and what was measured in its audio."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from datetime import datetime
+from itertools import pairwise
+
+from pydantic import BaseModel
+
+from backbone import session
+from backbone.records import Decision, Outcome, Record, Utterance
+from callstream.caller.line import Line
+
+# The gateway notes a reply's start within a frame or two of sending it.
+_SLACK_SECONDS = 0.04
+# Longer than a gap between words.
+_STOPPED_SECONDS = 0.3
+
+
+class Moment(BaseModel):
+    action: str
+    at: datetime
+
+
+class CallReport(BaseModel):
+    call_id: str
+    outcome: Outcome | None
+    transcript: list[Utterance]
+    # One for each turn after the greeting.
+    decisions: list[Decision]
+    timeline: list[Moment]
+    reply_ms: list[int]
+    barge_in_ms: list[int]
+
+
+def report(
+    call_id: str, records: Sequence[Record], line: Line, interruptions: Sequence[float]
+) -> CallReport:
+    transcript = session.transcript(records)
+    return CallReport(
+        call_id=call_id,
+        outcome=session.view(session.fold(records)).outcome if records else None,
+        transcript=transcript,
+        decisions=[one.decision for one in session.decisions(records) if one.decision and one.turn],
+        timeline=[Moment(action=one.action, at=one.at) for one in session.timeline(records)],
+        reply_ms=reply_times(transcript, line),
+        barge_in_ms=stop_times(interruptions, line),
+    )
+
+
+def reply_times(transcript: Sequence[Utterance], line: Line) -> list[int]:
+    """From the caller's last sound to the reply's first. The log only tells it from a filler."""
+    waits: dict[float, int] = {}
+    for reply in transcript:
+        if reply.source != "reply" or not reply.turn or not reply.started_at:
+            continue
+        first = bisect_left(line.heard, reply.started_at.timestamp() - _SLACK_SECONDS)
+        if first < len(line.heard) and (before := bisect_left(line.spoken, line.heard[first])):
+            spoke_until = line.spoken[before - 1]
+            waits.setdefault(spoke_until, round(1000 * (line.heard[first] - spoke_until)))
+    return list(waits.values())
+
+
+def stop_times(interruptions: Sequence[float], line: Line) -> list[int]:
+    """From an interruption's first sound to the agent's last before it falls silent."""
+    stops = []
+    for began in interruptions:
+        for onset in line.spoken[bisect_left(line.spoken, began) :][:1]:
+            sounds = [onset, *line.heard[bisect_left(line.heard, onset) :], float("inf")]
+            last = next(one for one, after in pairwise(sounds) if after - one > _STOPPED_SECONDS)
+            stops.append(round(1000 * (last - onset)))
+    return stops
