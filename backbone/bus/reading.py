@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -40,6 +40,7 @@ class Entry:
     offset: int
     key: str
     record: Record | None
+    published_ms: int = 0
 
     @property
     def call_id(self) -> str:
@@ -80,7 +81,8 @@ class Reader:
             except Outage as error:
                 log.warning("Reading waits: %s", error)
                 await asyncio.sleep(RETRY_SECONDS)
-        return Entry(topic, message.partition, message.offset, key_of(message), record)
+        key = key_of(message)
+        return Entry(topic, message.partition, message.offset, key, record, message.timestamp)
 
     @asynccontextmanager
     async def tail(
@@ -110,6 +112,21 @@ class Reader:
         wanted: CallFilter | None = None,
     ) -> AsyncGenerator[list[Entry]]:
         """Batches of what the topics hold now. The times are those of publishing, roughly."""
+        reading = self.read_raw(topics, since=since, until=until, partitions=partitions)
+        async with aclosing(reading):
+            async for messages in reading:
+                if entries := await self.entries(messages, wanted):
+                    yield entries
+
+    async def read_raw(
+        self,
+        topics: Sequence[Topic],
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        partitions: Iterable[int] | None = None,
+    ) -> AsyncGenerator[list[ConsumerRecord]]:
+        """As `read`, with the values left encoded."""
         async with self.consumer(fetch_max_wait_ms=10) as consumer:
             chosen = range(self.partitions) if partitions is None else partitions
             places = self._places(topics, chosen)
@@ -128,9 +145,7 @@ class Reader:
                 found = await consumer.getmany(timeout_ms=_STALL_SECONDS * 1000, max_records=_BATCH)
                 if not found and await _unread(consumer, ends) == ends:
                     raise BrokerDown("Kafka stopped sending records.")
-                within = (m for place, ms in found.items() for m in ms if m.offset < ends[place])
-                if entries := await self.entries(within, wanted):
-                    yield entries
+                yield [m for place, ms in found.items() for m in ms if m.offset < ends[place]]
 
     async def read_call(
         self, call_id: str, topics: Sequence[Topic], *, since: datetime | None = None

@@ -17,6 +17,7 @@ from backbone.records.dialogue import (
     Utterance,
 )
 from backbone.records.effects import AlertDelivery, DeadLetter, ToolCall, ToolRequest, ToolResult
+from backbone.records.figures import CallEnding, QueueFigures, QueueWindow, SessionFold
 from backbone.records.session import (
     Briefing,
     CallSummary,
@@ -37,6 +38,7 @@ __all__ = [
     "AlertDelivery",
     "AmiEvent",
     "Briefing",
+    "CallEnding",
     "CallRecord",
     "CallSummary",
     "Command",
@@ -51,7 +53,9 @@ __all__ = [
     "OperatorAction",
     "Outcome",
     "Parties",
+    "QueueFigures",
     "QueueStatus",
+    "QueueWindow",
     "Record",
     "Reply",
     "Route",
@@ -59,6 +63,7 @@ __all__ = [
     "Segment",
     "Sentence",
     "SessionEvent",
+    "SessionFold",
     "SessionState",
     "SessionStatus",
     "Speaker",

@@ -6,7 +6,7 @@ it. Whatever relates one record to another is worked out afterwards, from the st
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from pydantic import TypeAdapter
@@ -28,6 +28,8 @@ from backbone.records import (
 T = TypeVar("T")
 Phase = Literal["thinking", "greeting", "speaking", "listening"]
 
+# A call with no record for this long is no longer followed live.
+LONGEST_QUIET = timedelta(hours=4)
 _GRAVITY: tuple[Safety, ...] = ("none", "abuse", "threat", "crisis")
 # A call may have any number of these, so they are not kept.
 _RECURRING: set[EventKind] = {"key_pressed", "error", "command_run", "command_refused"}
@@ -127,6 +129,14 @@ class Session:
     def attachment(self) -> SessionEvent | None:
         """The `media_attached` of the highest epoch."""
         return max(self.events("media_attached"), key=lambda event: event.epoch, default=None)
+
+    @property
+    def listed(self) -> bool:
+        """It is a call: not a stray record, nor a leg that was merged into another call."""
+        ended = self.first("ended")
+        return bool(self.first("call_started", "routed")) and not (
+            ended and ended.detail == "merged"
+        )
 
     def outdated(self, epoch: int, at: datetime) -> bool:
         """Whether a gateway did this after the call had moved on to a later attachment."""
@@ -254,6 +264,9 @@ _ADDERS: dict[type[CallRecord], Callable[[Session, Any], None]] = {
     OperatorAction: _add_action,
     CallSummary: _add_summary,
 }
+
+# The kinds of record that say something of a session.
+FOLDED = tuple(_ADDERS)
 
 
 def _move(session: Session, epoch: int, at: datetime, phase: Phase) -> None:

@@ -123,7 +123,7 @@ recordings = Table(
     required(
         "status",
         Text,
-        "cleared (the only status that may be played), unchecked, withheld (a secret was heard) "
+        "cleared (the only status that may be played), unchecked, withheld (it may hold a secret) "
         "or expired.",
     ),
     optional("started_at", TIME, "The time of its first sample."),
@@ -136,7 +136,9 @@ call_states = Table(
     "call_states",
     metadata,
     call_id(primary_key=True),
-    required("session", Text, "A backbone.session.Session, as JSON."),
+    optional("session", Text, "A backbone.session.Session, as JSON."),
+    required("arrived_at", TIME, "When it was first published; retention counts from here."),
+    Index(None, "arrived_at"),
     comment="What the sink has folded of each call so far. Not for queries.",
 )
 

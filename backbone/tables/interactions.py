@@ -108,9 +108,9 @@ alerts = Table(
     call_id(),
     tenant(),
     required("safety", Text, "What the safety check found."),
-    required("channel", Text, "email, sms or webhook."),
+    required("channel", Text, "How it was sent, such as email, sms or webhook."),
     required("delivered", Boolean, "Whether the receiver took it."),
     required("cause", Text, "Why not."),
     required("created_at", TIME, "When it was tried."),
-    comment="Attempts to alert a tenant's staff.",
+    comment="The latest attempt at each alert to a tenant's staff.",
 )

@@ -149,7 +149,12 @@ def upgrade() -> None:
             comment="The business; null until the call has been routed.",
         ),
         sa.Column("safety", sa.Text(), nullable=False, comment="What the safety check found."),
-        sa.Column("channel", sa.Text(), nullable=False, comment="email, sms or webhook."),
+        sa.Column(
+            "channel",
+            sa.Text(),
+            nullable=False,
+            comment="How it was sent, such as email, sms or webhook.",
+        ),
         sa.Column(
             "delivered", sa.Boolean(), nullable=False, comment="Whether the receiver took it."
         ),
@@ -158,7 +163,7 @@ def upgrade() -> None:
             "created_at", sa.DateTime(timezone=True), nullable=False, comment="When it was tried."
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_alert_deliveries")),
-        comment="Attempts to alert a tenant's staff.",
+        comment="The latest attempt at each alert to a tenant's staff.",
     )
     op.create_index(
         op.f("ix_alert_deliveries_call_id"), "alert_deliveries", ["call_id"], unique=False
@@ -263,7 +268,7 @@ def upgrade() -> None:
             "status",
             sa.Text(),
             nullable=False,
-            comment="cleared (the only status that may be played), unchecked, withheld (a secret was heard) or expired.",
+            comment="cleared (the only status that may be played), unchecked, withheld (it may hold a secret) or expired.",
         ),
         sa.Column(
             "started_at",
@@ -291,11 +296,18 @@ def upgrade() -> None:
         "call_states",
         sa.Column("call_id", sa.Text(), nullable=False, comment="The call."),
         sa.Column(
-            "session", sa.Text(), nullable=False, comment="A backbone.session.Session, as JSON."
+            "session", sa.Text(), nullable=True, comment="A backbone.session.Session, as JSON."
+        ),
+        sa.Column(
+            "arrived_at",
+            sa.DateTime(timezone=True),
+            nullable=False,
+            comment="When it was first published; retention counts from here.",
         ),
         sa.PrimaryKeyConstraint("call_id", name=op.f("pk_call_states")),
         comment="What the sink has folded of each call so far. Not for queries.",
     )
+    op.create_index(op.f("ix_call_states_arrived_at"), "call_states", ["arrived_at"], unique=False)
     op.create_table(
         "console_accounts",
         sa.Column("name", sa.Text(), nullable=False),
