@@ -46,6 +46,15 @@ class Parties(Value):
     """Asterisk's Linkedid at the start."""
 
 
+class Offer(Value):
+    """A new call waits in the dialplan to hear whether the AI takes it."""
+
+    media_id: str
+    """The UUID that Asterisk will send on the AudioSocket."""
+    expires_at: AwareDatetime
+    """When the dialplan stops waiting."""
+
+
 class Route(Value):
     """Who answers a call."""
 
@@ -136,6 +145,10 @@ class SessionEvent(CallRecord):
     """For routed."""
     handoff: Handoff | None = None
     """For handoff_requested."""
+    offer: Offer | None = None
+    """For call_started, if the AI can still take the call. The detail is then the queue."""
+    cause: str = ""
+    """For command_refused: gone, superseded, answered, wrong_stage or unknown_target."""
 
 
 class SessionState(Record):

@@ -34,6 +34,8 @@ class Command(CallRecord):
     """The queue, or for a claim the operator's extension."""
     priority: bool = False
     """The caller goes to the front of the queue."""
+    record_operators: bool = False
+    """For admit: the recording goes on after a handoff."""
 
 
 class QueueStatus(Record):
