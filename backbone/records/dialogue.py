@@ -10,7 +10,7 @@ from backbone.records.session import Briefing, HandoffCode, Route
 
 Speaker = Literal["caller", "assistant", "system", "operator"]
 Expectation = Literal["anything", "yes_no", "short_answer", "phone_number", "number"]
-Trigger = Literal["start", "speech", "keypad", "tool_result", "resume"]
+Trigger = Literal["start", "speech", "keypad", "tool_result", "resume", "rehearsal"]
 Safety = Literal["none", "crisis", "threat", "abuse"]
 
 
@@ -77,7 +77,8 @@ class TurnRequest(CallRecord):
     revision: int
     """Rises when the turn is asked again because the caller went on. The highest one counts."""
     trigger: Trigger
-    """The call's start, speech, 0 on the keypad, a tool's result, or a return from an operator."""
+    """The call's start, speech, 0 on the keypad, a tool's result, or a return from an operator.
+    A rehearsal, a draft with no call, asks for the agent's fixed sentences, to be voiced."""
     route: Route
     """Who answers, and who calls."""
     heard: str = ""

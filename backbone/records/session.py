@@ -109,6 +109,8 @@ EventKind = Literal[
     "media_lost",
     "disclosure_played",
     "reply_started",
+    "decision_accepted",
+    "sentence_played",
     "key_pressed",
     "secret_heard",
     "handoff_requested",
@@ -135,7 +137,8 @@ class SessionEvent(CallRecord):
     """The turn that it belongs to."""
     detail: str = ""
     """By kind: the gateway's name (media_attached); `closed` if all of the caller's speech was
-    checked for secrets, else `unchecked` (media_lost); the revision (reply_started); 0 or
+    checked for secrets, else `unchecked` (media_lost); the revision (reply_started,
+    decision_accepted); how many sentences of the reply have played (sentence_played); 0 or
     `other` (key_pressed); farewell, silence, threat or abuse (hangup_requested); the command's
     id (command_run, command_refused); the queue; the operator; the recording's file name; or
     the cause (error, ended)."""
