@@ -575,6 +575,20 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "phone_numbers",
+        sa.Column(
+            "number",
+            sa.Text(),
+            nullable=False,
+            comment="The called number, with no plus or spaces.",
+        ),
+        sa.Column(
+            "agent", sa.Text(), nullable=False, comment="The folder of the agent that answers it."
+        ),
+        sa.PrimaryKeyConstraint("number", name=op.f("pk_phone_numbers")),
+        comment="Called numbers beyond those in agents' folders. `callstream numbers` edits them.",
+    )
+    op.create_table(
         "voice_ai_sessions",
         sa.Column(
             "id",

@@ -1,0 +1,1 @@
+"""Decides who answers each new call."""

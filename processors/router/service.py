@@ -1,0 +1,130 @@
+"""The `router` service: a route and a verdict for each call that begins."""
+
+import asyncio
+import logging
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from prometheus_client import Counter
+
+from backbone.agents import Agents
+from backbone.bus import Bus, Entry
+from backbone.database import open_database
+from backbone.errors import CallstreamError
+from backbone.phones import PhoneSettings
+from backbone.queues import QueueSettings
+from backbone.records import Command, Route, SessionEvent, now
+from backbone.service import Service
+from backbone.topics import SESSION_EVENTS
+from processors.router.routing import Directory
+from processors.router.store import Allowance, StoredNumbers
+
+log = logging.getLogger(__name__)
+
+RELOAD_SECONDS = 2
+
+ROUTED = Counter("callstream_routed_calls", "New calls, by the rule that routed them.", ["reason"])
+
+
+async def serve(service: Service) -> None:
+    agents = Agents(service.settings.agents)
+    directory = Directory(
+        QueueSettings.load(), dict(agents.by_id), PhoneSettings.load().phone_region
+    )
+    async with open_database(service.settings) as database, service.bus() as bus:
+        router = Router(service.name, bus, directory, StoredNumbers(database), Allowance(database))
+        await router.numbers.refresh()
+        await service.until_stopped(
+            bus.consume("router", [SESSION_EVENTS], router.handle, on_assign=service.assigned),
+            router.keep_fresh(agents),
+        )
+
+
+def _events(batch: list[Entry], kind: str) -> dict[str, SessionEvent]:
+    records = (entry.record for entry in batch)
+    return {r.call_id: r for r in records if isinstance(r, SessionEvent) and r.kind == kind}
+
+
+@dataclass
+class Router:
+    name: str
+    bus: Bus
+    directory: Directory
+    numbers: StoredNumbers
+    allowance: Allowance
+
+    async def handle(self, batch: list[Entry]) -> None:
+        routed = _events(batch, "routed")
+        # An imported call names no queue, and brings its own route.
+        starts = [
+            start
+            for start in _events(batch, "call_started").values()
+            if start.detail and start.call_id not in routed
+        ]
+        waiting = [start for start in starts if start.offer and now() < start.offer.expires_at]
+        for start in waiting:
+            await self._route(start)
+        for start in await self._never_routed([s for s in starts if s not in waiting]):
+            await self._route(start)
+
+    async def keep_fresh(self, agents: Agents) -> None:
+        refused = ""
+        while True:
+            await asyncio.sleep(RELOAD_SECONDS)
+            await asyncio.to_thread(agents.reload)
+            old = self.directory
+            try:
+                self.directory = Directory(old.queues, dict(agents.by_id), old.region)
+            except CallstreamError as error:
+                if refused != str(error):
+                    log.error("An edit was refused: %s", error)
+                refused = str(error)
+            await self.numbers.refresh()
+
+    async def _never_routed(self, starts: list[SessionEvent]) -> list[SessionEvent]:
+        """An old call may be read again, as by a new group. Its route must stay as it was."""
+        left = {start.call_id: start for start in starts}
+        if not left:
+            return []
+        since = min(start.at for start in starts)
+        reading = self.bus.read([SESSION_EVENTS], since=since, wanted=left.__contains__)
+        async with aclosing(reading):
+            async for batch in reading:
+                erased = [entry.call_id for entry in batch if entry.record is None]
+                for call_id in (*_events(batch, "routed"), *erased):
+                    left.pop(call_id, None)
+                if not left:
+                    break
+        return list(left.values())
+
+    async def _route(self, start: SessionEvent) -> None:
+        directory, call_id = self.directory, start.call_id
+        route = directory.route(start, self.numbers.agents, now())
+        agent = directory.agents.get(route.agent or "")
+        if agent and route.mode == "ai" and not await self.allowance.take(agent, call_id, start.at):
+            route = route.model_copy(
+                update={"mode": "human", "reason": "over_limit", "media_id": None}
+            )
+        # A gateway must be able to read the route by the time that Asterisk connects to it.
+        await self.bus.publish(
+            SessionEvent(call_id=call_id, id="routed", at=now(), kind="routed", route=route)
+        )
+        ROUTED.labels(route.reason).inc()
+        self._send_verdict(start, route, bool(agent and agent.settings.record_operators))
+
+    def _send_verdict(self, start: SessionEvent, route: Route, record_operators: bool) -> None:
+        if start.offer is None or now() >= start.offer.expires_at:
+            return
+        admitted = route.mode == "ai"
+        self.bus.send(
+            Command(
+                call_id=start.call_id,
+                id="verdict",
+                at=now(),
+                kind="admit" if admitted else "pass",
+                expires_at=start.offer.expires_at,
+                issuer=self.name,
+                target=route.handoff_queue if admitted else route.queue,
+                record_operators=admitted and record_operators,
+            )
+        )

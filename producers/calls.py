@@ -1,0 +1,79 @@
+"""Which channels make up which call.
+
+A channel joins the call of its Linkedid when it is first seen, and stays there whatever becomes
+of its Linkedid. Two calls become one only when an event says so, as an attended transfer does.
+"""
+
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from backbone.records import AmiEvent
+
+# An event may trail its channel's Hangup, and must not begin a new call then.
+_REMEMBERED_CHANNELS = 10_000
+
+
+@dataclass(eq=False)
+class Call:
+    id: str
+    started_at: datetime
+    # Every id that leads here, and those of them that are live channels.
+    ids: set[str] = field(default_factory=set)
+    live: set[str] = field(default_factory=set)
+    # The channels at whose far end somebody has been on the line.
+    on_line: set[str] = field(default_factory=set)
+    # Until a call is announced, its events are held back.
+    announced: bool = False
+    held: list[AmiEvent] = field(default_factory=list)
+    # The queue that the caller waits in, or the operator's extension that rings for them.
+    waits_for: str | None = None
+    connected: bool = False
+    recording: str | None = None
+    # Why the caller's own channel ended.
+    cause: str = ""
+
+
+class Calls:
+    def __init__(self) -> None:
+        self._by_id: dict[str, Call] = {}
+        self._gone: OrderedDict[str, None] = OrderedDict()
+
+    def all(self) -> list[Call]:
+        return list(dict.fromkeys(self._by_id.values()))
+
+    def get(self, channel_id: str) -> Call | None:
+        return self._by_id.get(channel_id)
+
+    def see(self, channel_id: str, linked_id: str, at: datetime) -> Call | None:
+        """The channel's call, which begins here if it is new. None if that call is over."""
+        if channel_id in self._gone:
+            return None
+        root = linked_id or channel_id
+        call = self.get(channel_id) or self.get(root)
+        if call is None:
+            root = channel_id if root in self._gone else root
+            call = Call(root, at)
+            self._link(root, call)
+        # The first channel of a call may show itself after another has named it.
+        if channel_id not in call.ids or (channel_id == call.id and not call.cause):
+            self._link(channel_id, call)
+            call.live.add(channel_id)
+        return call
+
+    def merge(self, kept: Call, other: Call) -> None:
+        for channel_id in other.ids:
+            self._link(channel_id, kept)
+        kept.live |= other.live
+        kept.on_line |= other.on_line
+
+    def close(self, call: Call) -> None:
+        for channel_id in call.ids:
+            del self._by_id[channel_id]
+            self._gone[channel_id] = None
+        while len(self._gone) > _REMEMBERED_CHANNELS:
+            self._gone.popitem(last=False)
+
+    def _link(self, channel_id: str, call: Call) -> None:
+        self._by_id[channel_id] = call
+        call.ids.add(channel_id)

@@ -1,0 +1,89 @@
+"""Which of Asterisk's events we keep, and how their headers are read."""
+
+import re
+
+from backbone.ami import Headers
+from backbone.phones import caller_number, normalized
+from backbone.records import Parties
+
+MAX_FIELD_CHARS = 200
+
+_CHANNEL = ("Channel", "Uniqueid", "Linkedid")
+_DIALLED = ("DestChannel", "DestUniqueid")
+_MEMBER = ("Queue", "Interface", "MemberName")
+
+# Nothing else is published. DTMF, variables and the extension that a menu led to can all hold
+# what a caller keyed in, and the caller ID headers hold even a withheld number.
+KEPT: dict[str, tuple[str, ...]] = {
+    "Newchannel": _CHANNEL,
+    "Hangup": (*_CHANNEL, "Cause", "Cause-txt"),
+    "DialBegin": (*_CHANNEL, *_DIALLED),
+    "DialEnd": (*_CHANNEL, *_DIALLED, "DialStatus"),
+    "BridgeEnter": (*_CHANNEL, "BridgeUniqueid"),
+    "BridgeLeave": (*_CHANNEL, "BridgeUniqueid"),
+    "QueueCallerJoin": (*_CHANNEL, "Queue", "Position"),
+    "QueueCallerLeave": (*_CHANNEL, "Queue"),
+    "QueueCallerAbandon": (*_CHANNEL, "Queue", "HoldTime"),
+    "AgentCalled": (*_CHANNEL, *_MEMBER),
+    "AgentConnect": (*_CHANNEL, *_MEMBER, "HoldTime"),
+    "AgentComplete": (*_CHANNEL, *_MEMBER, "TalkTime", "Reason"),
+    "BlindTransfer": ("TransfererUniqueid", "TransfererChannel", "Result"),
+    "AttendedTransfer": ("OrigTransfererUniqueid", "SecondTransfererUniqueid", "Result"),
+    "LocalBridge": ("LocalOneUniqueid", "LocalTwoUniqueid"),
+    "Pickup": (*_CHANNEL, "TargetUniqueid"),
+    "UnParkedCall": ("ParkeeUniqueid", "RetrieverUniqueid"),
+    "CallstreamCall": (*_CHANNEL, "UserEvent", "Queue"),
+    "CallstreamAttach": (*_CHANNEL, "UserEvent", "Gateway", "Attach"),
+    "CallstreamFault": (*_CHANNEL, "UserEvent", "Queue"),
+    "CallstreamRing": (*_CHANNEL, "UserEvent", "Operator"),
+    "CallstreamRecording": (*_CHANNEL, "UserEvent", "File"),
+    "CallstreamRecorded": (*_CHANNEL, "UserEvent", "File"),
+}
+_NAMES = {name.lower(): name for name in KEPT}
+
+# Channels that Asterisk makes for its own ends. Any other kind has a party at its far end.
+_INTERNAL = re.compile(
+    r"(Local|AudioSocket|Snoop|Announcer|Recorder|CBAnn|CBRec|Message|Surrogate|UnicastRTP"
+    r"|WebSocket|MulticastRTP)/"
+)
+
+
+def kind_of(event: Headers) -> str | None:
+    """The event's entry in `KEPT`, if it has one."""
+    name = event["Event"].lower()
+    if name == "userevent":
+        name = event["UserEvent"].lower()
+        return _NAMES.get(name) if name.startswith("callstream") else None
+    return _NAMES.get(name)
+
+
+def channel_ids(event: Headers, kind: str) -> list[str]:
+    """The Uniqueids of the channels that the event says are in one call."""
+    names = (name for name in KEPT[kind] if name.endswith("Uniqueid") and name != "BridgeUniqueid")
+    return [event[name] for name in names if event[name]]
+
+
+def kept_fields(event: Headers, kind: str) -> dict[str, str]:
+    return {name: text(event[name]) for name in KEPT[kind] if event[name]}
+
+
+def is_party(channel: str) -> bool:
+    return bool(channel) and not _INTERNAL.match(channel)
+
+
+def text(value: str) -> str:
+    """A header's value, fit to store."""
+    return "".join(c if c.isprintable() else " " for c in value[:MAX_FIELD_CHARS]).strip()
+
+
+def parties_in(event: Headers, called: str, presentation: str, region: str | None) -> Parties:
+    withheld = presentation.startswith("prohib")
+    # Asterisk escapes a name as C would.
+    name = re.sub(r"\\(.)", lambda m: " " if m[1] in "abfnrtv" else m[1], event["CallerIDName"])
+    name = " ".join(text(name).split())
+    return Parties(
+        caller_number=None if withheld else caller_number(text(event["CallerIDNum"]), region),
+        caller_name=None if withheld or name in ("", "<unknown>") else name,
+        called_number=normalized(text(called), region) or None,
+        linked_id=text(event["Linkedid"]) or None,
+    )

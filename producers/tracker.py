@@ -1,0 +1,289 @@
+"""From Asterisk's events to the milestones of calls. It does no I/O, and time is an input."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from backbone.ami import Headers, extension_of
+from backbone.records import AmiEvent, EventKind, Handoff, Offer, Parties, SessionEvent
+from producers.calls import Call, Calls
+from producers.events import channel_ids, is_party, kept_fields, kind_of, parties_in, text
+
+Output = list[AmiEvent | SessionEvent]
+
+# What `reconcile` needs `Status` to tell of each channel.
+STATUS_VARIABLES = (
+    "CALLSTREAM_STAGE,CALLSTREAM_QUEUE,CALLSTREAM_NUMBER,CALLSTREAM_MEDIA,CALLSTREAM_FILE,"
+    "BRIDGEPEER,CALLERID(num-pres)"
+)
+FAULT_REASON = "No gateway could take the call."
+_MAX_HELD_EVENTS = 100
+# A call that is found waiting has used up an unknown part of the dialplan's patience.
+_FOUND_WAITING = timedelta(seconds=2)
+
+
+class Tracker:
+    """Follows the calls that enter Callstream's dialplan or a queue; in a capture, every call."""
+
+    def __init__(self, region: str | None = None, *, imported: bool = False) -> None:
+        self.calls = Calls()
+        # For a capture: the call that each merged one went into.
+        self.merged: dict[str, str] = {}
+        self._region = region
+        self._imported = imported
+        self._bridges: dict[str, dict[str, str]] = {}
+        self._count = 0
+        self._out: Output = []
+        self._at: datetime
+
+    def feed(self, event: Headers, at: datetime) -> Output:
+        self._at, self._out = at, []
+        if (kind := kind_of(event)) and (call := self._call_of(event, kind)):
+            self._keep(call, event, kind)
+            if event["Uniqueid"]:
+                self._note_caller(call, event)
+                self._follow(call, event, kind)
+        return self._out
+
+    def restore(self, history: Sequence[SessionEvent]) -> None:
+        """Take up a call that an earlier process followed, from the events that it published."""
+        call = self.calls.see(history[0].call_id, "", history[0].at)
+        if call is None:
+            return
+        call.announced = True
+        for event in history:
+            if event.kind == "queue_joined":
+                call.waits_for, call.connected = event.detail, False
+            elif event.kind in ("operator_connected", "media_attached"):
+                call.waits_for, call.connected = None, event.kind == "operator_connected"
+            elif event.kind in ("recording_started", "recording_ready"):
+                call.recording = event.detail if event.kind == "recording_started" else None
+
+    def reconcile(self, channels: Iterable[Headers], at: datetime) -> Output:
+        """Make the calls agree with the channels that Asterisk has, after events were missed."""
+        self._at, self._out = at, []
+        self._bridges.clear()
+        found = {channel["Uniqueid"]: channel for channel in channels}
+        for channel_id, channel in found.items():
+            self.calls.see(channel_id, channel["Linkedid"], at)
+        for channel_id, channel in found.items():
+            if call := self.calls.get(channel_id):
+                self._catch_up(call, channel)
+        for call in self.calls.all():
+            call.live &= found.keys()
+            if not call.live:
+                self._end(call, "missed")
+        return self._out
+
+    def close(self, cause: str, at: datetime) -> Output:
+        """End every call that is still live."""
+        self._at, self._out = at, []
+        for call in self.calls.all():
+            self._end(call, cause)
+        return self._out
+
+    def _call_of(self, event: Headers, kind: str) -> Call | None:
+        if event["Uniqueid"]:
+            self.calls.see(event["Uniqueid"], event["Linkedid"], self._at)
+        calls = [call for each in channel_ids(event, kind) if (call := self.calls.get(each))]
+        if not calls:
+            return None
+        first, last = calls[0], calls[-1]
+        if first is last or event["Result"] not in ("", "Success"):
+            return first
+        kept, other = sorted((first, last), key=lambda call: (not call.announced, call.started_at))
+        self.calls.merge(kept, other)
+        if other.announced:
+            self._tell(other, "ended", "merged")
+        if other.connected and self._imported:
+            self._connect(kept, "")
+        if self._imported:
+            self.merged[other.id] = kept.id
+        return kept
+
+    def _note_caller(self, call: Call, event: Headers) -> None:
+        if not is_party(event["Channel"]):
+            return
+        if event["Uniqueid"] == call.id:
+            call.on_line.add(call.id)
+        if self._imported and not call.announced:
+            self._announce(call, self._parties(event, event["Exten"]))
+
+    def _follow(self, call: Call, event: Headers, kind: str) -> None:
+        match kind:
+            case "CallstreamCall":
+                self._offered(call, event)
+            case "QueueCallerJoin":
+                self._start(call, event, self._parties(event, ""), event["Queue"])
+                self._join(call, event["Queue"])
+            case "QueueCallerLeave":
+                call.waits_for = None
+            case "CallstreamRing" | "CallstreamAttach":
+                call.waits_for, call.connected = event["Operator"] or None, False
+            case "AgentConnect":
+                self._connect(call, event["Interface"])
+            case "DialEnd" if event["DialStatus"] == "ANSWER":
+                self._answered(call, event)
+            case "BridgeEnter" | "BridgeLeave":
+                self._bridged(call, event, entered=kind == "BridgeEnter")
+            case "CallstreamRecording" | "CallstreamRecorded":
+                self._record(call, event["File"] if kind == "CallstreamRecording" else None)
+            case "CallstreamFault" if not self._imported:
+                handoff = Handoff(code="system_fault", reason=FAULT_REASON, queue=event["Queue"])
+                self._tell(call, "handoff_requested", handoff=handoff)
+            case "Hangup":
+                self._hung_up(call, event)
+
+    def _offered(self, call: Call, event: Headers) -> None:
+        patience = int(event["Patience"][:6]) if event["Patience"].isdecimal() else 0
+        offer = Offer(
+            media_id=text(event["Media"]), expires_at=self._at + timedelta(milliseconds=patience)
+        )
+        parties = self._parties(event, event["Number"], event["Presentation"])
+        self._start(call, event, parties, event["Queue"], offer)
+
+    def _answered(self, call: Call, event: Headers) -> None:
+        if call.waits_for is not None:
+            # An operator behind a Local channel may answer it and still decline the call.
+            if event["Uniqueid"] == call.id:
+                self._connect(call, event["DestChannel"])
+        elif is_party(event["DestChannel"]):
+            self._on_line(call, event["DestUniqueid"], event["DestChannel"])
+
+    def _on_line(self, call: Call, channel_id: str, channel: str) -> None:
+        if channel_id not in call.on_line:
+            call.on_line.add(channel_id)
+            if len(call.on_line) > 1 and call.waits_for is None:
+                self._connect(call, channel)
+
+    def _bridged(self, call: Call, event: Headers, *, entered: bool) -> None:
+        channel_id, bridge = event["Uniqueid"], event["BridgeUniqueid"]
+        if not is_party(event["Channel"]):
+            return
+        self._on_line(call, channel_id, event["Channel"])
+        members = self._bridges.setdefault(bridge, {})
+        if not entered:
+            members.pop(channel_id, None)
+            if not members:
+                del self._bridges[bridge]
+            return
+        # Separate calls meet in a conference. All but the first there have been connected already.
+        first = next(iter(members), channel_id)
+        members[channel_id] = event["Channel"]
+        if (other := self.calls.get(first)) and other is not call:
+            self._connect(call, members[first])
+            self._connect(other, event["Channel"])
+
+    def _hung_up(self, call: Call, event: Headers) -> None:
+        call.live.discard(event["Uniqueid"])
+        if event["Uniqueid"] == call.id:
+            call.cause = text(event["Cause-txt"]) or "Unknown"
+        if not call.live:
+            self._end(call, call.cause or text(event["Cause-txt"]))
+
+    def _catch_up(self, call: Call, channel: Headers) -> None:
+        stage, media_id = channel.variable("CALLSTREAM_STAGE"), channel.variable("CALLSTREAM_MEDIA")
+        queued = channel["Application"] == "Queue"
+        queue = channel["Data"].partition(",")[0] if queued else ""
+        if media_id or queued:
+            offer = Offer(media_id=media_id, expires_at=self._at + _FOUND_WAITING)
+            called = channel.variable("CALLSTREAM_NUMBER")
+            parties = self._parties(channel, called, channel.variable("CALLERID(num-pres)"))
+            first_queue = queue or channel.variable("CALLSTREAM_QUEUE")
+            self._start(call, channel, parties, first_queue, offer if stage == "waiting" else None)
+        if channel["Uniqueid"] != call.id or not call.announced:
+            return
+        self._record(call, channel.variable("CALLSTREAM_FILE") or None)
+        if channel["BridgeID"]:
+            self._connect(call, channel.variable("BRIDGEPEER"))
+        elif queued:
+            self._join(call, queue)
+        elif stage == "ring":
+            call.waits_for, call.connected = "", False
+
+    def _start(
+        self, call: Call, event: Headers, parties: Parties, queue: str, offer: Offer | None = None
+    ) -> None:
+        """The call takes the id of this channel, as that is the one that commands must move."""
+        if not call.announced:
+            call.id = call.id if self._imported else event["Uniqueid"]
+            self._announce(call, parties, queue, offer)
+
+    def _announce(
+        self, call: Call, parties: Parties, queue: str = "", offer: Offer | None = None
+    ) -> None:
+        call.announced, call.connected = True, False
+        if self._imported:
+            queue, offer = "", None
+        self._tell(call, "call_started", queue, parties, offer)
+        self._out += [event.model_copy(update={"call_id": call.id}) for event in call.held]
+        call.held.clear()
+
+    def _join(self, call: Call, queue: str) -> None:
+        if call.waits_for != queue:
+            call.waits_for, call.connected = queue, False
+            self._tell(call, "queue_joined", queue)
+
+    def _connect(self, call: Call, channel: str) -> None:
+        if not call.connected:
+            call.waits_for, call.connected = None, True
+            self._tell(call, "operator_connected", extension_of(channel))
+
+    def _record(self, call: Call, file: str | None) -> None:
+        if file == call.recording or self._imported:
+            return
+        if call.recording:
+            self._tell(call, "recording_ready", call.recording)
+        if file:
+            self._tell(call, "recording_started", file)
+        call.recording = file
+
+    def _end(self, call: Call, cause: str) -> None:
+        self._record(call, None)
+        self._tell(call, "ended", cause)
+        self.calls.close(call)
+
+    def _parties(self, event: Headers, called: str, presentation: str = "") -> Parties:
+        return parties_in(event, called, presentation, self._region)
+
+    def _keep(self, call: Call, event: Headers, kind: str) -> None:
+        record = AmiEvent(
+            call_id=call.id,
+            id=self._next_id(),
+            at=self._at,
+            name="UserEvent" if kind.startswith("Callstream") else kind,
+            fields=kept_fields(event, kind),
+            imported=self._imported,
+        )
+        if call.announced:
+            self._out.append(record)
+        elif len(call.held) < _MAX_HELD_EVENTS:
+            call.held.append(record)
+
+    def _tell(
+        self,
+        call: Call,
+        kind: EventKind,
+        detail: str = "",
+        parties: Parties | None = None,
+        offer: Offer | None = None,
+        handoff: Handoff | None = None,
+    ) -> None:
+        if call.announced:
+            once = kind in ("call_started", "ended")
+            self._out.append(
+                SessionEvent(
+                    call_id=call.id,
+                    id=kind if once else f"{kind}-{self._next_id()}",
+                    at=self._at,
+                    kind=kind,
+                    detail=text(detail),
+                    parties=parties,
+                    offer=offer,
+                    handoff=handoff,
+                )
+            )
+
+    def _next_id(self) -> str:
+        # The time keeps a restarted process from using an id again.
+        self._count += 1
+        return f"{int(self._at.timestamp() * 1000)}-{self._count}"

@@ -1,0 +1,1 @@
+"""Commands that move live calls, and the watchdog behind them."""

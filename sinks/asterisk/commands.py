@@ -1,0 +1,79 @@
+"""The `commands` service: runs what is on `handoff.commands`."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from backbone.agents import Agents
+from backbone.ami import Ami, AmiUnavailable, stay_connected
+from backbone.bus import Bus, Entry
+from backbone.errors import CallstreamError
+from backbone.queues import QueueSettings
+from backbone.records import Command, now
+from backbone.service import Service
+from backbone.topics import COMMANDS
+from sinks.asterisk import dialplan
+from sinks.asterisk.executor import Executor
+from sinks.asterisk.ledger import Ledger, follow_log
+
+
+async def serve(service: Service) -> None:
+    queues = QueueSettings.load()
+    agents = list(Agents(service.settings.agents).by_id.values()) if queues.ai_enabled else []
+    async with service.bus() as bus:
+        sink = _Sink(service, bus, queues.handoff_queues(agents) if queues.ai_enabled else {})
+        await service.until_stopped(
+            stay_connected(service.settings, sink.use),
+            follow_log(bus, [], sink.ledger.note, sink.informed),
+            sink.consume(),
+        )
+
+
+@dataclass
+class _Sink:
+    service: Service
+    bus: Bus
+    # Checked on the first connection. A queue that goes missing later must not stop the others.
+    unchecked_queues: dict[str, str]
+    ledger: Ledger = field(default_factory=Ledger)
+    informed: asyncio.Event = field(default_factory=asyncio.Event)
+    executor: Executor | None = None
+    joined: bool = False
+
+    async def use(self, ami: Ami) -> None:
+        if missing := await dialplan.missing_queues(ami, self.unchecked_queues):
+            raise CallstreamError(" ".join(missing))
+        self.unchecked_queues = {}
+        self.executor = Executor(ami, self.ledger, self.bus.send)
+        if self.joined:
+            self.service.ready.set()
+        try:
+            await ami.lost()
+        finally:
+            self.executor = None
+            self.service.ready.clear()
+
+    async def consume(self) -> None:
+        await self.informed.wait()
+        await self.bus.consume("commands", [COMMANDS], self._handle, on_assign=self._assigned)
+
+    async def _assigned(self, partitions: set[int]) -> None:
+        self.joined = True
+        if self.executor:
+            self.service.ready.set()
+
+    async def _handle(self, batch: list[Entry]) -> None:
+        by_call: dict[str, list[Command]] = defaultdict(list)
+        for entry in batch:
+            if isinstance(entry.record, Command) and now() < entry.record.expires_at:
+                by_call[entry.call_id].append(entry.record)
+        results = await asyncio.gather(*map(self._run, by_call.values()), return_exceptions=True)
+        for result in results:
+            if result is not None:
+                raise result
+
+    async def _run(self, commands: list[Command]) -> None:
+        for command in commands:
+            if self.executor is None:
+                raise AmiUnavailable("There is no connection to Asterisk's AMI.")
+            await self.executor.run(command)

@@ -1,0 +1,63 @@
+"""What the log says of recent commands and attachments."""
+
+import asyncio
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import timedelta
+
+from backbone.bus import BrokerDown, Bus
+from backbone.records import Command, Heartbeat, Record, SessionEvent, now
+from backbone.topics import HEARTBEATS, SESSION_EVENTS, Topic
+
+# A process that starts reads this far back. Heartbeats repeat every live call's epoch, and a
+# command expires within seconds.
+LOOK_BACK = timedelta(seconds=10)
+_REMEMBERED = 20_000
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self._epochs: OrderedDict[str, int] = OrderedDict()
+        self._settled: OrderedDict[tuple[str, str], None] = OrderedDict()
+
+    def note(self, record: Record | None) -> None:
+        match record:
+            case Heartbeat():
+                for call_id, epoch in record.calls.items():
+                    self._attached(call_id, epoch)
+            case SessionEvent(kind="media_attached"):
+                self._attached(record.call_id, record.epoch)
+            case SessionEvent(kind="command_run" | "command_refused"):
+                self._settled[record.call_id, record.detail] = None
+                if len(self._settled) > _REMEMBERED:
+                    self._settled.popitem(last=False)
+
+    def epoch(self, call_id: str) -> int:
+        return self._epochs.get(call_id, 0)
+
+    def settled(self, command: Command) -> bool:
+        return (command.call_id, command.id) in self._settled
+
+    def _attached(self, call_id: str, epoch: int) -> None:
+        self._epochs[call_id] = max(epoch, self._epochs.pop(call_id, 0))
+        if len(self._epochs) > _REMEMBERED:
+            self._epochs.popitem(last=False)
+
+
+async def follow_log(
+    bus: Bus, also: Sequence[Topic], note: Callable[[Record | None], None], informed: asyncio.Event
+) -> None:
+    """Pass on what a ledger needs, and set `informed` once the recent past has been read."""
+    while True:
+        with suppress(BrokerDown):
+            topics = [SESSION_EVENTS, HEARTBEATS, *also]
+            async with bus.tail(topics, since=now() - LOOK_BACK) as tail:
+                if tail.caught_up:
+                    informed.set()
+                async for batch in tail:
+                    for entry in batch:
+                        note(entry.record)
+                    if tail.caught_up:
+                        informed.set()
+        await asyncio.sleep(0.25)

@@ -1,0 +1,176 @@
+"""The `watchdog` service: it moves calls off frozen gateways, and runs commands that stall."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Coroutine
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any
+
+from prometheus_client import Counter
+from pydantic import Field
+
+from backbone.ami import Ami, AmiRefused, Headers, stay_connected
+from backbone.bus import Bus
+from backbone.records import Command, Handoff, Heartbeat, Record, SessionEvent, now
+from backbone.service import Service
+from backbone.settings import Environment
+from backbone.topics import COMMANDS
+from sinks.asterisk import dialplan
+from sinks.asterisk.executor import Executor
+from sinks.asterisk.ledger import Ledger, follow_log
+from sinks.asterisk.vigil import Rescue, Vigil
+
+log = logging.getLogger(__name__)
+
+ECHO_SECONDS = 0.25
+FAULT_REASON = "The gateway stopped answering."
+_ECHO_LOST_SECONDS = 1.5
+_RESCUE_EXPIRY = timedelta(seconds=5)
+_ATTACHMENT = "CALLSTREAM_STAGE,CALLSTREAM_ATTACH,CALLSTREAM_QUEUE"
+
+RESCUES = Counter("callstream_watchdog_rescues", "Calls that the watchdog moved.", ["to"])
+
+
+class WatchdogSettings(Environment):
+    # Five heartbeats, which leaves half of the five seconds that a caller may hear silence.
+    gateway_silence_seconds: float = Field(2.5, ge=1)
+    # The commands service takes milliseconds, and the dialplan waits three seconds for a verdict.
+    command_stall_seconds: float = Field(1, gt=0)
+    # A working gateway has told its callers and let them go well before this.
+    broker_silence_seconds: float = Field(10, ge=1)
+
+
+async def serve(service: Service) -> None:
+    settings = WatchdogSettings.load()
+    async with service.bus() as bus:
+        watchdog = _Watchdog(service, settings, bus)
+        await service.until_stopped(
+            follow_log(bus, [COMMANDS], watchdog.note, watchdog.informed),
+            stay_connected(service.settings, watchdog.use, events="user"),
+        )
+
+
+def _attach_of(status: Headers) -> int | None:
+    """The dialplan's attempt at a gateway, if that is where the call is."""
+    if status.variable("CALLSTREAM_STAGE") != "ai":
+        return None
+    return int(status.variable("CALLSTREAM_ATTACH") or 0)
+
+
+class _Watchdog:
+    def __init__(self, service: Service, settings: WatchdogSettings, bus: Bus) -> None:
+        self.informed = asyncio.Event()
+        self._service = service
+        self._settings = settings
+        self._bus = bus
+        self._ledger = Ledger()
+        self._vigil = Vigil(math.ceil(settings.gateway_silence_seconds / ECHO_SECONDS))
+        self._echo = asyncio.Event()
+        # Commands in the order read, each with the time at which it counts as stalled.
+        self._commands: deque[tuple[float, Command]] = deque()
+
+    def note(self, record: Record | None) -> None:
+        self._ledger.note(record)
+        if isinstance(record, Heartbeat):
+            self._vigil.heard_of(record.calls)
+            if record.gateway == self._service.name:
+                self._echo.set()
+        elif isinstance(record, Command):
+            while self._commands and self._commands[0][1].expires_at <= now():
+                self._commands.popleft()
+            self._commands.append((time.monotonic() + self._settings.command_stall_seconds, record))
+
+    async def use(self, ami: Ami) -> None:
+        await self.informed.wait()
+        for status in await ami.collect("Status", Variables=_ATTACHMENT):
+            if (attach := _attach_of(status)) is not None:
+                self._vigil.attached(status["Uniqueid"], attach)
+        executor = Executor(ami, self._ledger, self._bus.send)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._watch_gateways(executor, group))
+            group.create_task(self._watch_commands(executor, group))
+            self._service.ready.set()
+            try:
+                while True:
+                    event = await ami.next_event()
+                    if event["UserEvent"] == "CallstreamAttach" and event["Attach"].isdecimal():
+                        self._vigil.attached(event["Uniqueid"], int(event["Attach"]))
+            finally:
+                self._service.ready.clear()
+
+    async def _watch_commands(self, executor: Executor, group: asyncio.TaskGroup) -> None:
+        while True:
+            await asyncio.sleep(0.1)
+            while self._commands and self._commands[0][0] <= time.monotonic():
+                _, command = self._commands.popleft()
+                group.create_task(_logged(executor.run(command), command.call_id))
+
+    async def _watch_gateways(self, executor: Executor, group: asyncio.TaskGroup) -> None:
+        missed = 0
+        while True:
+            await asyncio.sleep(ECHO_SECONDS)
+            if not self._vigil:
+                missed = 0
+                continue
+            if await self._echoed():
+                missed, rescues = 0, self._vigil.echo()
+            else:
+                self._vigil.echo_missed()
+                missed += 1
+                outage = missed * (_ECHO_LOST_SECONDS + ECHO_SECONDS)
+                too_long = outage >= self._settings.broker_silence_seconds
+                rescues = self._vigil.everyone() if too_long else []
+            for rescue in rescues:
+                group.create_task(_logged(self._rescue(executor, rescue), rescue.call_id))
+
+    async def _echoed(self) -> bool:
+        self._echo.clear()
+        self._bus.send(Heartbeat(gateway=self._service.name, at=now(), calls={}))
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._echo.wait(), _ECHO_LOST_SECONDS)
+        return self._echo.is_set()
+
+    async def _rescue(self, executor: Executor, rescue: Rescue) -> None:
+        """Calls that end or are handed off go quiet as well, and are forgotten here."""
+        call_id = rescue.call_id
+        status = await dialplan.status_of(executor.ami, call_id, _ATTACHMENT)
+        if status is None or _attach_of(status) != rescue.attach:
+            self._vigil.forget(call_id, rescue.attach)
+            return
+        log.warning("No gateway speaks for a call: %s.", rescue.to, extra={"call_id": call_id})
+        RESCUES.labels(rescue.to).inc()
+        command = Command(
+            call_id=call_id,
+            id=f"watchdog-{rescue.to}-{rescue.attach}",
+            at=now(),
+            kind=rescue.to,
+            expires_at=now() + _RESCUE_EXPIRY,
+            issuer=self._service.name,
+        )
+        if rescue.to == "handoff":
+            queue = status.variable("CALLSTREAM_QUEUE")
+            handoff = Handoff(code="system_fault", reason=FAULT_REASON, queue=queue)
+            self._bus.send(
+                SessionEvent(
+                    call_id=call_id,
+                    id=command.id,
+                    at=command.at,
+                    kind="handoff_requested",
+                    handoff=handoff,
+                )
+            )
+        await executor.run(command)
+        # For the call's history. It has run by now, so the commands service passes over it.
+        self._bus.send(command)
+
+
+async def _logged(work: Coroutine[Any, Any, None], call_id: str) -> None:
+    """One call's refusal must not end the watch over the others."""
+    try:
+        await work
+    except AmiRefused as error:
+        log.error("%s", error, extra={"call_id": call_id})
