@@ -38,6 +38,10 @@ class Bus(Reader):
         """Never waits. Records keep their order, and go by the spool if the broker is down."""
         self._outbox.put(self._message(record))
 
+    def send_raw(self, message: Message) -> None:
+        """As `send`, for a tombstone."""
+        self._outbox.put(message)
+
     async def flush(self) -> None:
         """Wait until all that was sent is with the broker or in the spool."""
         await self._outbox.flush()

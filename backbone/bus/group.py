@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 SESSION_MS = 2000
 _COMMIT_SECONDS = 0.5
 _BATCH = 1000
+# A dead letter keeps this much of a value, which leaves room for its own fields.
+DEAD_VALUE_BYTES = MAX_RECORD_BYTES - 8192
 
 LAG = Gauge("callstream_consumer_lag_records", "Records that a group has yet to read.", ["group"])
 DEAD = Counter("callstream_dead_letters", "Records that a group gave up on.", ["group"])
@@ -95,7 +97,8 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             await self._despite_outages(self.handle, entries)
         except Exception as error:
             if len(messages) == 1:
-                self._give_up(messages[0], error)
+                topic = self.reader.topic(messages[0].topic)
+                self.send(dead_letter(self.group, topic, messages[0], error))
                 return
             middle = len(messages) // 2
             await self._digest(messages[:middle])
@@ -108,24 +111,6 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
             except Outage as error:
                 log.warning("The group %s waits: %s", self.group, error)
                 await asyncio.sleep(RETRY_SECONDS)
-
-    def _give_up(self, message: ConsumerRecord, error: Exception) -> None:
-        topic, cause = self.reader.topic(message.topic), cause_of(error)
-        call_id = call_of(key_of(message)) or "unknown"
-        log.error("A dead letter from %s: %s", topic.name, cause, extra={"call_id": call_id})
-        DEAD.labels(self.group).inc()
-        self.send(
-            DeadLetter(
-                call_id=call_id,
-                id=f"{self.group}-{topic.name}-{message.partition}-{message.offset}",
-                at=now(),
-                topic=topic.name,
-                group=self.group,
-                cause=cause,
-                original_key=message.key or b"",
-                original_value=(message.value or b"")[: MAX_RECORD_BYTES - 8192],
-            )
-        )
 
     async def _commit_often(self) -> None:
         while True:
@@ -150,3 +135,20 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
 
     async def on_partitions_assigned(self, assigned: set[TopicPartition]) -> None:
         self._assigned = {place.partition for place in assigned}
+
+
+def dead_letter(group: str, topic: Topic, message: ConsumerRecord, error: Exception) -> DeadLetter:
+    """Logs and counts the failure. The caller sends the letter."""
+    cause, call_id = cause_of(error), call_of(key_of(message)) or "unknown"
+    log.error("A dead letter from %s: %s", topic.name, cause, extra={"call_id": call_id})
+    DEAD.labels(group).inc()
+    return DeadLetter(
+        call_id=call_id,
+        id=f"{group}-{topic.name}-{message.partition}-{message.offset}",
+        at=now(),
+        topic=topic.name,
+        group=group,
+        cause=cause,
+        original_key=message.key or b"",
+        original_value=(message.value or b"")[:DEAD_VALUE_BYTES],
+    )

@@ -31,8 +31,21 @@ Phase = Literal["thinking", "greeting", "speaking", "listening"]
 # A call with no record for this long is no longer followed live.
 LONGEST_QUIET = timedelta(hours=4)
 _GRAVITY: tuple[Safety, ...] = ("none", "abuse", "threat", "crisis")
-# A call may have any number of these, so they are not kept.
-_RECURRING: set[EventKind] = {"key_pressed", "error", "command_run", "command_refused"}
+# The events that are kept whole. None of them comes with every turn.
+_MILESTONES: set[EventKind] = {
+    "call_started",
+    "routed",
+    "media_attached",
+    "media_lost",
+    "disclosure_played",
+    "handoff_requested",
+    "hangup_requested",
+    "queue_joined",
+    "operator_connected",
+    "recording_started",
+    "recording_ready",
+    "ended",
+}
 # The tools that leave something for staff to do, and what that is called.
 WORK_KINDS = {
     "take_message": "message",
@@ -146,7 +159,16 @@ class Session:
         )
 
     def to_json(self) -> str:
-        return _JSON.dump_json(self, exclude_defaults=True).decode()
+        """Equal sessions give the same text."""
+        return _JSON.dump_json(self.copy(), exclude_defaults=True).decode()
+
+    def copy(self) -> "Session":
+        return replace(
+            self,
+            milestones=dict(sorted(self.milestones.items())),
+            work=dict(sorted(self.work.items())),
+            work_done=dict(sorted(self.work_done.items())),
+        )
 
     @staticmethod
     def from_json(text: str | bytes) -> "Session":
@@ -158,9 +180,7 @@ _JSON = TypeAdapter(Session)
 
 def fold(records: Iterable[Record], onto: Session | None = None) -> Session:
     """The session of one call with these records added. `onto` is left as it was."""
-    session = onto and replace(
-        onto, milestones=dict(onto.milestones), work=dict(onto.work), work_done=dict(onto.work_done)
-    )
+    session = onto and onto.copy()
     for record in records:
         if isinstance(record, CallRecord):
             session = session or Session(record.call_id, record.at, record.at)
@@ -187,7 +207,7 @@ def _add_event(session: Session, event: SessionEvent) -> None:
         _move(session, event.epoch, event.at, "speaking" if event.turn else "greeting")
     elif event.kind == "secret_heard":
         session.secret_heard = True
-    elif event.kind not in _RECURRING:
+    elif event.kind in _MILESTONES:
         session.milestones[event.id] = _greater(session.milestones.get(event.id), event, _by_time)
 
 

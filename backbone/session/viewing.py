@@ -112,6 +112,8 @@ _NOBODY = Parties()
 def _routing(session: Session) -> Fields:
     parties = parties_of(session)
     fields: Fields = parties.model_dump(exclude={"linked_id"})
+    if started := session.first("call_started"):
+        fields["queue"] = started.detail or None
     if route := standing.route_of(session):
         fields |= route.model_dump(include={"tenant", "queue", "agent", "language"})
         fields["route_reason"] = route.reason

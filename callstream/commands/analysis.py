@@ -1,0 +1,90 @@
+"""`callstream tail` and `export`."""
+
+import asyncio
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from backbone.errors import CallstreamError
+
+app = typer.Typer()
+
+
+class Kind(StrEnum):
+    CALLS = "calls"
+    TURNS = "turns"
+    TRANSCRIPTS = "transcripts"
+
+
+class Format(StrEnum):
+    PARQUET = "parquet"
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+def _time(text: str) -> datetime:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise typer.BadParameter("write it as 2026-03-01 or 2026-03-01T09:00+03:00") from None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Time = Annotated[
+    datetime | None,
+    typer.Option(parser=_time, metavar="TIME", help="ISO 8601; UTC unless it names a zone."),
+]
+Tenant = Annotated[str | None, typer.Option(help="Only this tenant's calls.")]
+
+
+@app.command()
+def tail(
+    tenant: Tenant = None,
+    call: Annotated[str | None, typer.Option(help="Only the call with this id.")] = None,
+    since: Time = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON Lines.")] = False,
+) -> None:
+    """Follow transcripts as they are spoken, until interrupted."""
+    from backbone.bus import open_bus
+    from callstream.stack import running_settings
+    from sinks.following import follow
+
+    async def run() -> None:
+        async with open_bus(running_settings()) as bus:
+            async for said in follow(bus, tenant, call, since):
+                line = f"{said.at:%H:%M:%S}  {said.call_id}  {said.speaker:>9}: {said.text}"
+                # A control character in a caller's text must not reach the terminal.
+                plain = "".join(sign if sign.isprintable() else " " for sign in line)
+                cut = " [interrupted]" if said.barge_in_interrupted else ""
+                typer.echo(said.model_dump_json() if as_json else plain + cut)
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(run())
+
+
+@app.command()
+def export(
+    kinds: Annotated[list[Kind] | None, typer.Argument(help="All three by default.")] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the files.")] = Path("export"),
+    file_format: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.PARQUET,
+    tenant: Tenant = None,
+    since: Time = None,
+    until: Time = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Write calls, turns and transcripts to files, for the calls that began in a span of time."""
+    from backbone import database
+    from callstream.stack import running_settings
+    from sinks.export import Choice, export
+
+    if since and until and since >= until:
+        raise CallstreamError("--since must be earlier than --until.")
+    engine = database.engine(running_settings())
+    written = export(engine, kinds or list(Kind), Choice(tenant, since, until), file_format, out)
+    lines = (f"{file}: {rows:,} rows" for file, rows in written.items())
+    typer.echo(json.dumps(written) if as_json else "\n".join(lines))

@@ -1,0 +1,150 @@
+"""`callstream rebuild`, `erase` and `dead-letters`."""
+
+import asyncio
+import json
+import time
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from backbone.errors import CallstreamError
+
+if TYPE_CHECKING:
+    from backbone.records import DeadLetter
+
+app = typer.Typer()
+letters = typer.Typer(help="Records that a service could not handle.", no_args_is_help=True)
+app.add_typer(letters, name="dead-letters")
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def rebuild(as_json: AsJson = False) -> None:
+    """Project the topics into PostgreSQL again. Calls may go on, and older rows are kept."""
+    from rich.console import Console
+
+    from backbone import database
+    from backbone.bus import open_bus
+    from callstream.stack import running_settings
+    from sinks.postgres import rebuild
+    from sinks.postgres.projector import Projector
+    from sinks.settings import Retention
+
+    settings, retention = running_settings(), Retention.load()
+
+    async def run() -> rebuild.Rebuilt:
+        async with (
+            open_bus(settings) as bus,
+            database.open_database(settings, statement_seconds=60) as engine,
+        ):
+            with Console(stderr=True).status("Reading the topics") as status:
+                return await rebuild.rebuild(
+                    bus,
+                    Projector(engine, retention.recordings, rebuilding=True),
+                    lambda done: status.update(f"{done.calls:,} calls"),
+                )
+
+    database.migrate(settings)
+    began = time.monotonic()
+    done = asyncio.run(run())
+    seconds = round(time.monotonic() - began, 2)
+    if as_json:
+        typer.echo(json.dumps(asdict(done) | {"seconds": seconds}))
+        return
+    typer.echo(f"Projected {done.records:,} records of {done.calls:,} calls in {seconds} s.")
+    if done.skipped:
+        typer.echo(f"{done.skipped:,} could not be: see `callstream dead-letters list`.")
+
+
+@app.command()
+def erase(
+    caller: Annotated[str, typer.Option(help="The caller's number, in any usual spelling.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the calls.")] = False,
+    wait: Annotated[float, typer.Option(min=0, help="Seconds to wait for the broker.")] = 90,
+    as_json: AsJson = False,
+) -> None:
+    """Erase every call of one caller, at every tenant. It can't be undone."""
+    from backbone.bus import open_bus
+    from backbone.database import open_database
+    from backbone.live import open_live_view
+    from callstream.stack import running_settings
+    from sinks import erasure
+    from sinks.erasure.finding import calls_of
+
+    settings = running_settings()
+
+    async def run() -> tuple[list[str], erasure.Erased | None]:
+        async with (
+            open_bus(settings) as bus,
+            open_database(settings, statement_seconds=0) as engine,
+            open_live_view(settings) as live,
+        ):
+            found = sorted(await calls_of(caller, bus, engine))
+            return found, None if dry_run else await erasure.erase(found, bus, engine, live, wait)
+
+    found, done = asyncio.run(run())
+    if done and not settings.recordings:
+        typer.echo("CALLSTREAM_RECORDINGS is not set, so no recording was looked for.", err=True)
+    if as_json:
+        typer.echo(json.dumps(asdict(done) if done else {"calls": len(found), "call_ids": found}))
+    elif done is None:
+        typer.echo("\n".join([*found, f"Calls that would be erased: {len(found)}."]))
+    else:
+        typer.echo(
+            f"Erased calls: {done.calls}, records: {done.records}, recordings: {done.recordings}."
+        )
+        if not done.complete:
+            hours = erasure.AT_THE_LATEST.total_seconds() / 3600
+            typer.echo(f"The broker will have compacted the records away within {hours:.0f} hours.")
+
+
+@letters.command("list")
+def list_letters(as_json: AsJson = False) -> None:
+    """Show the dead letters, without what they hold."""
+    shown = {"id", "call_id", "at", "topic", "group", "cause"}
+    rows = [letter.model_dump(mode="json", include=shown) for letter in _letters()]
+    if as_json:
+        typer.echo(json.dumps(rows))
+        return
+    lines = ["{at}  {id}  call {call_id!r}  {cause}".format_map(row) for row in rows]
+    typer.echo("\n".join(lines) or "There are no dead letters.")
+
+
+@letters.command()
+def resend(
+    ids: Annotated[list[str] | None, typer.Argument(help="Ids from the list.")] = None,
+    every: Annotated[bool, typer.Option("--all", help="Every dead letter.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Put dead letters back on their topics, once their cause is mended."""
+    from backbone.bus import open_bus
+    from callstream.stack import running_settings
+    from sinks import dead_letters
+
+    if bool(ids) == every:
+        raise CallstreamError("Give either the ids of dead letters, or --all.")
+    known = {letter.id: letter for letter in _letters()}
+    if unknown := [one for one in ids or () if one not in known]:
+        raise CallstreamError(f"There is no dead letter {', '.join(unknown)}.")
+    chosen = [known[one] for one in ids or known]
+
+    async def run() -> None:
+        async with open_bus(running_settings()) as bus:
+            await dead_letters.resend(bus, chosen)
+
+    asyncio.run(run())
+    typer.echo(json.dumps({"resent": len(chosen)}) if as_json else f"Sent again: {len(chosen)}.")
+
+
+def _letters() -> list["DeadLetter"]:
+    from backbone.bus import open_bus
+    from callstream.stack import running_settings
+    from sinks import dead_letters
+
+    async def run() -> list["DeadLetter"]:
+        async with open_bus(running_settings()) as bus:
+            return await dead_letters.waiting(bus)
+
+    return asyncio.run(run())

@@ -1,0 +1,85 @@
+"""Faust, set up for our broker and our topics."""
+
+import asyncio
+from collections.abc import MutableMapping
+from typing import Any, Generic, TypeVar, cast
+
+import faust
+
+from backbone.bus import Bus, client_options
+from backbone.bus.group import SESSION_MS
+from backbone.records import Record
+from backbone.settings import Settings
+from backbone.topics import Topic, call_of, partition_of
+
+R = TypeVar("R", bound=Record)
+GROUP = "sessions"
+# Our records are Avro, which the bus's codec handles: Faust only moves the bytes.
+RAW: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw"}
+
+
+def new_app(settings: Settings, partitions: int) -> faust.App:
+    return faust.App(
+        settings.topic_prefix + GROUP,
+        loop=asyncio.get_running_loop(),
+        broker=[f"kafka://{server.strip()}" for server in settings.require("kafka").split(",")],
+        broker_credentials=_credentials(client_options(settings)),
+        broker_client_id=settings.service_name or GROUP,
+        broker_session_timeout=SESSION_MS / 1000,
+        broker_heartbeat_interval=SESSION_MS / 5000,
+        broker_rebalance_timeout=3 * SESSION_MS / 1000,
+        broker_request_timeout=10,
+        broker_commit_interval=1,
+        datadir=settings.home / "faust",
+        store="memory://",
+        table_standby_replicas=0,
+        stream_recovery_delay=0,
+        topic_partitions=partitions,
+        # The bus has made the topics, with their retention.
+        topic_allow_declare=False,
+        topic_disable_leader=True,
+        web_enabled=False,
+        **RAW,
+    )
+
+
+def _credentials(options: dict[str, Any]) -> faust.SASLCredentials | faust.SSLCredentials | None:
+    if "sasl_mechanism" in options:
+        return faust.SASLCredentials(
+            username=options["sasl_plain_username"],
+            password=options["sasl_plain_password"],
+            mechanism=options["sasl_mechanism"],
+            ssl_context=options.get("ssl_context"),
+        )
+    return faust.SSLCredentials(options["ssl_context"]) if "ssl_context" in options else None
+
+
+class RecordTable(Generic[R]):
+    """A Faust table of records by their keys, whose changelog is one of our topics."""
+
+    def __init__(self, app: faust.App, bus: Bus, topic: Topic) -> None:
+        self._bus = bus
+        self._topic = topic
+        changelog = app.topic(bus.settings.topic_prefix + topic.name, **RAW)
+        self._table = app.Table(topic.name, changelog_topic=changelog, partitions=bus.partitions)
+        self._table.key_serializer = self._table.value_serializer = "raw"
+
+    @property
+    def _stored(self) -> MutableMapping[bytes, bytes | None]:
+        return cast(MutableMapping[bytes, bytes | None], self._table.data)
+
+    def keys(self) -> list[str]:
+        return [key.decode() for key in self._stored]
+
+    async def get(self, key: str) -> R | None:
+        value = self._stored.get(key.encode())
+        return cast(R, await self._bus.codec.decode(self._topic, value)) if value else None
+
+    def put(self, record: R) -> None:
+        self._table[record.key.encode()] = self._bus.codec.encode(self._topic, record)
+
+    def remove(self, key: str) -> None:
+        """Unlike Faust's `del`, this also works outside a stream."""
+        if self._stored.pop(key.encode(), None):
+            partition = partition_of(call_of(key), self._bus.partitions)
+            self._table.send_changelog(partition, key.encode(), None)

@@ -1,0 +1,34 @@
+"""Listing the records that a service gave up on, and sending them again."""
+
+from collections.abc import Sequence
+
+from backbone import topics
+from backbone.bus import Bus, Message
+from backbone.bus.group import DEAD_VALUE_BYTES
+from backbone.errors import CallstreamError
+from backbone.records import DeadLetter
+
+
+async def waiting(bus: Bus) -> list[DeadLetter]:
+    """Those that have not been sent again, oldest first."""
+    latest = {}
+    async for batch in bus.read([topics.DEAD_LETTERS]):
+        latest |= {entry.key: entry.record for entry in batch}
+    letters = (letter for letter in latest.values() if isinstance(letter, DeadLetter))
+    return sorted(letters, key=lambda letter: letter.at)
+
+
+async def resend(bus: Bus, letters: Sequence[DeadLetter]) -> None:
+    """Put each original back on its topic, once however many groups refused it."""
+    if cut := [letter.id for letter in letters if len(letter.original_value) >= DEAD_VALUE_BYTES]:
+        raise CallstreamError(f"These were too large to be kept whole: {', '.join(cut)}")
+    # An empty value was a tombstone or garbage. Sent again as a tombstone, it would erase a call.
+    originals = dict.fromkeys(
+        Message(letter.topic, letter.original_key.decode(errors="replace"), letter.original_value)
+        for letter in letters
+        if letter.original_value
+    )
+    for original in originals:
+        await bus.publish_raw([original])
+    for letter in letters:
+        await bus.publish_raw([Message(topics.DEAD_LETTERS.name, letter.key, None)])

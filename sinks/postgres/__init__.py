@@ -1,0 +1,1 @@
+"""The topics, projected into PostgreSQL."""

@@ -1,0 +1,131 @@
+"""The rows that follow from a call's session as a whole."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal
+
+from sqlalchemy import Table
+
+from backbone.records import SessionEvent, derived_id
+from backbone.session import CallView, Session, view
+from backbone.session.folding import WORK_KINDS
+from backbone.session.standing import case_of
+from backbone.session.story import milestone_entries
+from backbone.session.viewing import parties_of
+from backbone.tables import calls, conversations, interactions
+from sinks.postgres.rows import Row, Values, row_id, timeline_row
+
+
+def call_rows(session: Session, recordings_since: datetime) -> Iterator[Row]:
+    if not session.listed:
+        return
+    call = view(session)
+    log = call.model_dump()
+    yield Row(calls.call_logs, log)
+    # The other tables repeat much of the call log, under the same names.
+    shared = log | {
+        "id": row_id(call.call_id),
+        "linked_id": parties_of(session).linked_id,
+        "queue_id": call.queue,
+        "channel": "voice",
+        "created_at": call.started_at,
+    }
+    case = case_of(session)
+    yield _row(interactions.interactions, shared, status=case.value, updated_at=case.at)
+    yield _row(calls.call_links, shared, status=_line(call), ai_handoff_reason=call.handoff_reason)
+    if call.mode == "ai":
+        yield _voice_session(session, call, shared)
+        yield _ai_session(call, shared)
+    for entry in milestone_entries(session):
+        yield timeline_row(call.call_id, entry)
+    yield from _work_items(session, shared)
+    for event in session.events("recording_ready"):
+        yield _recording(session, event, shared, recordings_since)
+
+
+def clearance(session: Session) -> Literal["cleared", "unchecked", "withheld"]:
+    """Cleared once the call is over and every attachment's speech is known to hold no secret."""
+    losses = session.events("media_lost")
+    if session.secret_heard or any(event.detail != "closed" for event in losses):
+        return "withheld"
+    epochs = [event.epoch for event in session.milestones.values()]
+    latest = max(*epochs, session.activity.epoch if session.activity else 0)
+    checked = {event.epoch for event in losses}
+    # With no attachment, only a queue shows that no gateway's records are still on their way.
+    accounted = latest or session.first("queue_joined", "operator_connected")
+    whole = accounted and checked.issuperset(range(1, latest + 1))
+    return "cleared" if whole and session.first("ended") else "unchecked"
+
+
+def _row(table: Table, shared: Values, **own: object) -> Row:
+    return Row(table, {name: shared.get(name) for name in table.c.keys()} | own)  # noqa: SIM118
+
+
+def _line(call: CallView) -> str:
+    if call.ended_at:
+        return "ended"
+    if call.waiting_since:
+        return "waiting"
+    return "ringing" if call.status == "queued" else "connected"
+
+
+def _voice_session(session: Session, call: CallView, shared: Values) -> Row:
+    disclosure, heard, said = session.first("disclosure_played"), session.heard, session.said
+    return _row(
+        conversations.voice_sessions,
+        shared,
+        session_id=call.voice_session_id,
+        agent_profile=call.agent,
+        asr_provider=(heard and heard.value) or None,
+        tts_provider=(said and said.value) or None,
+        handoff_target_queue_id=call.handoff_queue,
+        disclosure_played_at=disclosure and disclosure.at,
+        last_user_utterance_at=heard and heard.at,
+        last_ai_reply_at=said and said.at,
+    )
+
+
+def _ai_session(call: CallView, shared: Values) -> Row:
+    handed_off = call.waiting_since or call.status == "human_owned"
+    return _row(
+        conversations.ai_sessions,
+        shared,
+        session_id=call.ai_session_id,
+        status="closed" if call.ended_at else "handed_off" if handed_off else "active",
+        summary_text=call.summary,
+        closed_at=call.ended_at,
+    )
+
+
+def _work_items(session: Session, shared: Values) -> Iterator[Row]:
+    for result in session.work.values():
+        item_id = derived_id("wrk", f"{session.call_id}/{result.request_id}")
+        done = session.work_done.get(item_id)
+        yield _row(
+            interactions.work_items,
+            shared,
+            item_id=item_id,
+            kind=WORK_KINDS[result.call.name] if result.status == "done" else "unknown_effect",
+            tool=result.call.name,
+            details_json=json.loads(result.call.arguments_json),
+            result_json=json.loads(result.result_json),
+            status="done" if done else "open",
+            created_at=result.at,
+            done_by=done and done.value,
+            done_at=done and done.at,
+        )
+
+
+def _recording(session: Session, ready: SessionEvent, shared: Values, since: datetime) -> Row:
+    status = clearance(session)
+    starts = (one.at for one in session.events("recording_started") if one.detail == ready.detail)
+    return _row(
+        calls.recordings,
+        shared,
+        id=row_id(session.call_id, ready.detail),
+        file_name=ready.detail,
+        status="expired" if status == "cleared" and ready.at < since else status,
+        started_at=next(starts, None),
+        ended_at=ready.at,
+    )

@@ -1,0 +1,31 @@
+import pytest
+
+from backbone import database
+from backbone.live import open_live_view
+from sinks.postgres.projector import Projector
+from sinks.settings import Retention
+
+
+@pytest.fixture
+def settings(settings):
+    folder = settings.home / "recordings"
+    folder.mkdir()
+    return settings.model_copy(update={"recordings": folder})
+
+
+@pytest.fixture
+async def engine(settings):
+    database.migrate(settings)
+    async with database.open_database(settings, statement_seconds=60) as opened:
+        yield opened
+
+
+@pytest.fixture
+def projector(engine):
+    return Projector(engine, Retention().recordings)
+
+
+@pytest.fixture
+async def live(settings):
+    async with open_live_view(settings) as opened:
+        yield opened
