@@ -310,61 +310,109 @@ def upgrade() -> None:
     op.create_index(op.f("ix_call_states_arrived_at"), "call_states", ["arrived_at"], unique=False)
     op.create_table(
         "console_accounts",
-        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False, comment="In lower case."),
         sa.Column("kind", sa.Text(), nullable=False, comment="user, or token for a program."),
-        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("role", sa.Text(), nullable=False, comment="operator, supervisor or admin."),
         sa.Column(
             "tenants",
             postgresql.ARRAY(sa.Text()),
             nullable=False,
-            comment="A lone * stands for all.",
+            comment="The businesses that it serves; * stands for all.",
         ),
-        sa.Column("extension", sa.Text(), nullable=True),
-        sa.Column("secret_hash", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column(
+            "extension",
+            sa.Text(),
+            nullable=True,
+            comment="The phone that rings when it claims a call.",
+        ),
+        sa.Column(
+            "secret_hash",
+            sa.Text(),
+            nullable=False,
+            comment="Argon2id of a password, or SHA-256 of a token.",
+        ),
+        sa.Column(
+            "created_at", sa.DateTime(timezone=True), nullable=False, comment="When it was added."
+        ),
+        sa.Column(
+            "expires_at",
+            sa.DateTime(timezone=True),
+            nullable=True,
+            comment="When a token stops working.",
+        ),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_console_accounts")),
         sa.UniqueConstraint("secret_hash", name=op.f("uq_console_accounts_secret_hash")),
-        comment="Users and service tokens.",
+        comment="The console's users and service tokens.",
     )
     op.create_table(
         "console_audit",
-        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
-        sa.Column("actor", sa.Text(), nullable=False),
-        sa.Column("action", sa.Text(), nullable=False),
-        sa.Column("tenant", sa.Text(), nullable=True),
+        sa.Column(
+            "id",
+            sa.BigInteger(),
+            sa.Identity(always=False),
+            nullable=False,
+            comment="Rises with time.",
+        ),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False, comment="When."),
+        sa.Column(
+            "actor",
+            sa.Text(),
+            nullable=False,
+            comment="A user, a token, or a shell user as cli/NAME.",
+        ),
+        sa.Column("action", sa.Text(), nullable=False, comment="What was done, as a fixed word."),
+        sa.Column("tenant", sa.Text(), nullable=True, comment="The business, if it concerns one."),
         sa.Column(
             "subject",
             sa.Text(),
             nullable=False,
-            comment="A call, a customer, an account or an address.",
+            comment="The id of a call, the name of an account, or an address.",
         ),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_console_audit")),
-        comment="Who did what.",
+        comment="Who did what in the console. It holds nothing that a caller said.",
     )
-    op.create_index("ix_console_audit_tenant", "console_audit", ["tenant", "id"], unique=False)
+    op.create_index(op.f("ix_console_audit_at_id"), "console_audit", ["at", "id"], unique=False)
+    op.create_index(
+        op.f("ix_console_audit_subject_at"), "console_audit", ["subject", "at"], unique=False
+    )
     op.create_table(
         "console_claims",
-        sa.Column("call_id", sa.Text(), nullable=False),
-        sa.Column("operator", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("call_id", sa.Text(), nullable=False, comment="The call."),
+        sa.Column("claimed_by", sa.Text(), nullable=False, comment="The user or token."),
+        sa.Column(
+            "extension",
+            sa.Text(),
+            nullable=False,
+            comment="The phone that was rung, or that had answered.",
+        ),
+        sa.Column("claimed_at", sa.DateTime(timezone=True), nullable=False, comment="When."),
         sa.PrimaryKeyConstraint("call_id", name=op.f("pk_console_claims")),
         comment="The lock that lets only one operator claim a live call.",
     )
+    op.create_index(
+        op.f("ix_console_claims_claimed_at"), "console_claims", ["claimed_at"], unique=False
+    )
     op.create_table(
         "console_keys",
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False, comment="What it is for."),
+        sa.Column("secret", sa.Text(), nullable=False, comment="Drawn at random."),
         sa.PrimaryKeyConstraint("name", name=op.f("pk_console_keys")),
         comment="What every console process signs its cookies with.",
     )
     op.create_table(
         "console_sign_in_attempts",
-        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
-        sa.Column("name_digest", sa.Text(), nullable=False),
-        sa.Column("address", sa.Text(), nullable=False),
-        sa.Column("at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column(
+            "id",
+            sa.BigInteger(),
+            sa.Identity(always=False),
+            nullable=False,
+            comment="Rises with time.",
+        ),
+        sa.Column(
+            "name_digest", sa.Text(), nullable=False, comment="SHA-256 of the name that was tried."
+        ),
+        sa.Column("address", sa.Text(), nullable=False, comment="Where it came from."),
+        sa.Column("at", sa.DateTime(timezone=True), nullable=False, comment="When."),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_console_sign_in_attempts")),
         comment="Recent sign-ins that failed or are being checked.",
     )
@@ -1155,9 +1203,14 @@ def upgrade() -> None:
     )
     op.create_table(
         "console_sessions",
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("expires_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False, comment="SHA-256 of the id in the cookie."),
+        sa.Column("name", sa.Text(), nullable=False, comment="The user."),
+        sa.Column(
+            "expires_at",
+            sa.DateTime(timezone=True),
+            nullable=False,
+            comment="When it ends by itself.",
+        ),
         sa.ForeignKeyConstraint(
             ["name"],
             ["console_accounts.name"],
