@@ -108,6 +108,8 @@ class TurnContext(Value):
     """That customer's name."""
     recent_calls: tuple[str, ...] = ()
     """Summaries of that number's latest calls to this tenant."""
+    retrieval_late: bool = False
+    """The search of the knowledge missed its deadline, so the turn went without it."""
 
 
 class ModelExchange(Value):

@@ -17,6 +17,8 @@ class ToolCall(Value):
     """Its arguments, as a JSON object."""
     background: bool = False
     """The conversation goes on without waiting for the result."""
+    about: str = ""
+    """What the caller had asked, for the person who follows it up."""
 
 
 class ToolRequest(CallRecord):
@@ -58,12 +60,20 @@ class AlertDelivery(CallRecord):
     """The business that is alerted."""
     safety: str
     """What the safety check found."""
-    channel: Literal["email", "sms", "webhook"]
-    """How it was sent."""
+    channel: Literal["email", "sms", "webhook", "console"]
+    """How it was sent. The console shows every alert, whoever else is told."""
     delivered: bool
     """Whether the receiver took it."""
     cause: str = ""
     """Why not."""
+    agent: str = ""
+    """The folder of the agent that took the call."""
+    recipient: str = ""
+    """The e-mail address, the phone number, or a digest of the webhook's address."""
+    caller_number: str | None = None
+    """The number to ring back."""
+    raised_at: AwareDatetime | None = None
+    """When the caller said it; `at` is the time of this attempt."""
 
 
 class DeadLetter(CallRecord):
