@@ -1,0 +1,157 @@
+"""FAQ sheets: rows of cells into articles."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from pydantic import BaseModel
+
+from backbone.errors import CallstreamError
+from backbone.language import known, section
+from processors.knowledge.articles import Article
+from processors.knowledge.speakable import as_prose, as_title, passages, slug
+from processors.understanding.words import language_of, words_of
+
+HEADER_WITHIN_ROWS = 30
+
+Row = tuple[int, Sequence[str]]
+"""A row's number as a spreadsheet shows it, and its cells."""
+
+
+class _Columns(BaseModel, extra="forbid"):
+    id: list[str]
+    title: list[str]
+    question: list[str]
+    answer: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    questions: tuple[int, ...]
+    answer: int
+    id: int | None
+    title: int | None
+    width: int
+
+
+@dataclass(slots=True)
+class _Draft:
+    row: int
+    id: str
+    title: str = ""
+    answer: str = ""
+    questions: list[str] = field(default_factory=list)
+
+
+def header_in(cells: Sequence[str]) -> Header | None:
+    """The columns, if this row names both a question and an answer."""
+    roles = [_roles().get(" ".join(filter(str.isalpha, words_of(cell)))) for cell in cells]
+    if "question" not in roles or "answer" not in roles:
+        return None
+    if roles.count("answer") > 1:
+        raise CallstreamError("two columns are named as the answer. Rename one.")
+    return Header(
+        questions=tuple(place for place, role in enumerate(roles) if role == "question"),
+        answer=roles.index("answer"),
+        id=roles.index("id") if "id" in roles else None,
+        title=roles.index("title") if "title" in roles else None,
+        width=len(cells),
+    )
+
+
+def read_sheet(rows: Iterable[Row], source: str) -> list[Article] | None:
+    """The articles under the header, or None if the first rows hold no header."""
+    header: Header | None = None
+    drafts: dict[tuple[str, str], _Draft] = {}
+    for number, cells in rows:
+        try:
+            if header is None:
+                if (header := header_in(cells)) is None and number >= HEADER_WITHIN_ROWS:
+                    break
+            elif not _repeats(header, cells):
+                _add(drafts, header, number, cells)
+        except CallstreamError as error:
+            raise CallstreamError(f"row {number}: {error}") from None
+    return [_article(draft, source) for draft in _joined(drafts)] if header else None
+
+
+def _repeats(header: Header, cells: Sequence[str]) -> bool:
+    """Sheets pasted one under another bring their headers along."""
+    return len(cells) > header.answer and len(cells[header.answer]) < 20 and bool(header_in(cells))
+
+
+def _add(
+    drafts: dict[tuple[str, str], _Draft], header: Header, number: int, cells: Sequence[str]
+) -> None:
+    def cell(place: int | None) -> str:
+        return cells[place].strip() if place is not None and place < len(cells) else ""
+
+    if any(extra.strip() for extra in cells[header.width :]):
+        raise CallstreamError(
+            "it has more cells than the header. Put quotes around text that holds the separator."
+        )
+    questions = [
+        " ".join(line.split())
+        for place in header.questions
+        for line in cell(place).splitlines()
+        if words_of(line)
+    ]
+    answer, given_id = as_prose(cell(header.answer).splitlines()), cell(header.id)
+    if not questions and not words_of(answer):
+        return
+    key = ("id", given_id) if given_id else ("answer", answer or str(number))
+    draft = drafts.setdefault(key, _Draft(number, given_id))
+    if answer and draft.answer and words_of(answer) != words_of(draft.answer):
+        raise CallstreamError(
+            f"the id {given_id!r} has another answer in row {draft.row}. "
+            "Give both rows one answer, or each its own id."
+        )
+    draft.answer = draft.answer or answer
+    draft.title = draft.title or cell(header.title)
+    draft.questions += questions
+
+
+def _joined(drafts: dict[tuple[str, str], _Draft]) -> list[_Draft]:
+    """Rows with no id join the article that has their answer."""
+    by_answer = {draft.answer: draft for draft in reversed(drafts.values()) if draft.id}
+    joined = []
+    for draft in drafts.values():
+        if not words_of(draft.answer):
+            raise CallstreamError(
+                f"row {draft.row}: {draft.questions[0][:60]!r} has no answer. "
+                "Write one, or give the row the id of the article that answers it."
+            )
+        if not draft.id and draft.answer in by_answer:
+            by_answer[draft.answer].questions += draft.questions
+        else:
+            joined.append(draft)
+    return joined
+
+
+def _article(draft: _Draft, source: str) -> Article:
+    first = draft.questions[0] if draft.questions else draft.answer
+    return Article(
+        id=draft.id or slug(first),
+        title=as_title(draft.title or _spoken_id(draft.id, first) or first),
+        answer=passages(draft.answer)[0],
+        source=source,
+        text=draft.answer,
+        phrasings=tuple(dict.fromkeys(draft.questions)),
+    )
+
+
+def _spoken_id(article_id: str, question: str) -> str:
+    """ "card_arrival" makes a title. "kb-17" doesn't, nor does English in a Russian sheet."""
+    words = words_of(article_id)
+    wordy = all(word.isalpha() for word in words) and max(map(len, words), default=0) > 3
+    return " ".join(words) if wordy and language_of(article_id) is language_of(question) else ""
+
+
+@cache
+def _roles() -> dict[str, str]:
+    return {
+        name: role
+        for code in known()
+        for role, names in section(code, "sheet_columns", _Columns)
+        for name in names
+    }

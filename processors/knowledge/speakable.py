@@ -1,0 +1,45 @@
+"""Written passages, cut to what a caller can take in by ear."""
+
+import re
+from collections.abc import Iterable
+
+from processors.understanding.words import words_of
+
+MAX_ANSWER_WORDS = 60
+"""About twenty-five seconds of speech."""
+_MAX_TITLE_WORDS = 14
+# A full stop after a one- or two-letter word ("St. Mary", "ул. Мира") rarely ends a sentence.
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?…])(?<!\b[^\W\d]\.)(?<!\b(?:St|Dr|Mr|Ms|No|ул|пр|им)\.)(?<!\b(?:Mrs|Rev)\.)"
+    r"\s+(?=[^a-zа-яё])"
+)
+_BULLET = re.compile(r"^\s*(?:[-*•·–]|\d{1,2}[.)])\s+")
+
+
+def as_prose(lines: Iterable[str]) -> str:
+    """Lines and list items as sentences, so that the voice pauses between them."""
+    tidy = (" ".join(_BULLET.sub("", line).split()) for line in lines)
+    return " ".join(line + "." * line[-1].isalnum() for line in tidy if line)
+
+
+def passages(text: str) -> list[str]:
+    """Runs of whole sentences, each short enough to hear."""
+    runs: list[list[str]] = []
+    for sentence in _SENTENCE_END.split(text):
+        words = sentence.split()
+        # Only text with no punctuation at all is cut in mid-sentence.
+        for start in range(0, len(words), 2 * MAX_ANSWER_WORDS):
+            piece = words[start : start + 2 * MAX_ANSWER_WORDS]
+            if runs and len(runs[-1]) + len(piece) <= MAX_ANSWER_WORDS:
+                runs[-1] += piece
+            else:
+                runs.append(piece)
+    return [" ".join(run) for run in runs]
+
+
+def as_title(text: str) -> str:
+    return " ".join(text.split()[:_MAX_TITLE_WORDS]).rstrip("?.!:,;")
+
+
+def slug(text: str) -> str:
+    return "-".join(words_of(text)[:8]).replace("'", "")

@@ -1,0 +1,121 @@
+"""The patterns and examples of a language, and the evidence that they find in an utterance."""
+
+import re
+import threading
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator
+
+from backbone.errors import CallstreamError
+from backbone.language import section
+from processors.understanding.classifier import Classifier
+from processors.understanding.models import MULTILINGUAL
+from processors.understanding.words import Language, any_of, language, languages
+
+Lines = Annotated[
+    list[str], BeforeValidator(lambda text: [*filter(None, map(str.strip, text.splitlines()))])
+]
+"""A long list written as one string, an item a line."""
+
+_TABLES = ("intents", "safety")
+_training = threading.Lock()
+
+
+class _Cue(BaseModel, extra="forbid"):
+    sure: list[str] = []
+    """Enough by themselves."""
+    hints: list[str] = []
+    """These lower the score that the classifier must reach."""
+    unless: list[str] = []
+    """Innocent wordings, blanked out before `sure` and `hints` are tried."""
+    examples: Lines = []
+
+
+class _Cues(BaseModel, extra="forbid"):
+    terms: dict[str, str] = {}
+    cues: dict[str, _Cue]
+
+
+class _Background(BaseModel, extra="forbid"):
+    questions: Lines
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    sure: frozenset[str]
+    hinted: frozenset[str]
+    scores: dict[str, float]
+
+    def score(self, *cues: str) -> float:
+        return sum(self.scores.get(cue, 0.0) for cue in cues)
+
+
+@dataclass(frozen=True, slots=True)
+class _Patterns:
+    cue: str
+    sure: re.Pattern[str]
+    hints: re.Pattern[str]
+    unless: re.Pattern[str]
+
+
+def gather(text: str, business: str, spoken: Language) -> Evidence:
+    """Every language's patterns read the whole text: a caller may switch in mid-sentence."""
+    sure, hinted = set(), set()
+    for each in (each for each in languages() if each.letters_in(text)):
+        plain = each.plain(text)
+        for patterns in _patterns(each.code):
+            left = patterns.unless.sub("_", plain)
+            if patterns.sure.search(left):
+                sure.add(patterns.cue)
+            if patterns.hints.search(left):
+                hinted.add(patterns.cue)
+    scores = classifier(spoken.code).scores(business) if business else {}
+    return Evidence(frozenset(sure), frozenset(hinted), scores)
+
+
+def background(code: str) -> list[str]:
+    """Questions about the world at large, which no business is expected to answer."""
+    return section(code, "background", _Background).questions
+
+
+def _own_examples(code: str) -> dict[str, list[str]]:
+    labelled: dict[str, list[str]] = defaultdict(list, ordinary=[*background(code)])
+    for table in _TABLES:
+        for name, cue in section(code, table, _Cues).cues.items():
+            labelled[name] += cue.examples
+    return labelled
+
+
+def classifier(code: str) -> Classifier:
+    with _training:
+        return _classifier(code)
+
+
+def classifier_examples(code: str) -> dict[str, list[str]]:
+    labelled = _own_examples(code)
+    if language(code).model == MULTILINGUAL and code != "en":
+        # Meaning carries across languages, so each also learns from the English examples.
+        for name, english in _own_examples("en").items():
+            labelled[name] += english
+    return labelled
+
+
+@cache
+def _classifier(code: str) -> Classifier:
+    return Classifier(language(code), classifier_examples(code))
+
+
+@cache
+def _patterns(code: str) -> list[_Patterns]:
+    compiled = []
+    for table in (section(code, name, _Cues) for name in _TABLES):
+        for name, cue in table.cues.items():
+            try:
+                kinds = [any_of(kind, table.terms) for kind in (cue.sure, cue.hints, cue.unless)]
+            except re.error as error:
+                raise CallstreamError(f"A bad pattern for {name} in {code!r}: {error}") from None
+            compiled.append(_Patterns(name, *kinds))
+    return compiled

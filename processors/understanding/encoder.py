@@ -1,0 +1,168 @@
+"""Text into unit vectors, whose dot product is closeness in meaning."""
+
+import hashlib
+import logging
+import os
+import sqlite3
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import cache, lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backbone.paths import cache_dir
+from processors.understanding.models import Model, model_folder
+from processors.understanding.words import words_of
+
+log = logging.getLogger(__name__)
+
+Vectors = NDArray[np.float32]
+
+WIDTH = 384
+MAX_TOKENS = 128
+"""The length that the models were trained on: about a hundred words."""
+_BATCH_TOKENS = 384
+_WORKERS = min(4, os.cpu_count() or 1)
+_loading = threading.Lock()
+
+
+def embed(model: Model, text: str) -> Vectors:
+    """The vector of a caller's words. Recent ones are kept in memory, and never on disk."""
+    return _embed(model, _bare(text))
+
+
+def embed_stored(model: Model, texts: Sequence[str]) -> Vectors:
+    """The vectors of articles and examples, one a row, through a cache on disk."""
+    rows: dict[str, list[int]] = defaultdict(list)
+    for row, text in enumerate(texts):
+        rows[_bare(text)].append(row)
+    vectors = np.empty((len(texts), WIDTH), np.float32)
+    with closing(_Store(model)) as store:
+        missing = []
+        for text, places in rows.items():
+            if (vector := store.get(text)) is None:
+                missing.append(text)
+            else:
+                vectors[places] = vector
+        for batch, computed in _encoder(model).batches(missing) if missing else ():
+            store.put(batch, computed)
+            for text, vector in zip(batch, computed, strict=True):
+                vectors[rows[text]] = vector
+    return vectors
+
+
+def unit(vectors: Vectors) -> Vectors:
+    scaled: Vectors = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-9)
+    return scaled
+
+
+def _bare(text: str) -> str:
+    """Recognizers differ in case and punctuation, so neither may change a vector."""
+    return " ".join(words_of(text)[:MAX_TOKENS])
+
+
+@lru_cache(maxsize=1024)
+def _embed(model: Model, text: str) -> Vectors:
+    encoder = _encoder(model)
+    vector: Vectors = encoder.run([encoder.tokens(text)])[0]
+    vector.flags.writeable = False
+    return vector
+
+
+class _Encoder:
+    def __init__(self, model: Model) -> None:
+        import ctranslate2
+        from threadpoolctl import threadpool_limits
+        from tokenizers import Tokenizer
+
+        # Our matrices are small: BLAS threads would only spin, and reorder sums.
+        threadpool_limits(1, "blas")
+        folder = model_folder(model)
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+        # One replica more than a reload uses, so that a live turn never queues behind it.
+        self._model = ctranslate2.Encoder(
+            str(folder), compute_type="int8", intra_threads=1, inter_threads=_WORKERS + 1
+        )
+
+    def tokens(self, text: str) -> list[int]:
+        *body, end = self._tokenizer.encode(text, padding=None, truncation=None).ids
+        return [*body[: MAX_TOKENS - 1], end]
+
+    def run(self, tokens: list[list[int]]) -> Vectors:
+        return unit(np.array(self._model.forward_batch(tokens).last_hidden_state).mean(axis=1))
+
+    def batches(self, texts: list[str]) -> Iterator[tuple[list[str], Vectors]]:
+        """A batch holds texts of one length. With no padding, no text sways another's vector."""
+        by_length: dict[int, list[str]] = defaultdict(list)
+        for text in texts:
+            by_length[len(self.tokens(text))].append(text)
+        batches = [
+            alike[start : start + _BATCH_TOKENS // length]
+            for length, alike in by_length.items()
+            for start in range(0, len(alike), _BATCH_TOKENS // length)
+        ]
+        with ThreadPoolExecutor(_WORKERS) as pool:
+            yield from pool.map(
+                lambda batch: (batch, self.run([*map(self.tokens, batch)])), batches
+            )
+
+
+_load = cache(_Encoder)
+
+
+def _encoder(model: Model) -> _Encoder:
+    with _loading:
+        return _load(model)
+
+
+class _Store:
+    """Vectors by the hash of their text. It only saves time, so a fault in it stops nothing."""
+
+    def __init__(self, model: Model) -> None:
+        self._file = cache_dir() / "vectors" / f"{model.name}.sqlite"
+        self._database: sqlite3.Connection | None = None
+        try:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+            self._database = sqlite3.connect(self._file, timeout=30)
+            self._database.executescript(
+                "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+                "CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB)"
+            )
+        except (OSError, sqlite3.Error) as error:
+            self._give_up(error)
+
+    def get(self, text: str) -> Vectors | None:
+        if self._database:
+            try:
+                query = "SELECT vector FROM vectors WHERE key = ?"
+                if row := self._database.execute(query, [_key(text)]).fetchone():
+                    return np.frombuffer(row[0], np.float32)
+            except sqlite3.Error as error:
+                self._give_up(error)
+        return None
+
+    def put(self, texts: list[str], vectors: Vectors) -> None:
+        if self._database:
+            rows = zip(map(_key, texts), (vector.tobytes() for vector in vectors), strict=True)
+            try:
+                with self._database:
+                    self._database.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+            except sqlite3.Error as error:
+                self._give_up(error)
+
+    def close(self) -> None:
+        if self._database:
+            self._database.close()
+            self._database = None
+
+    def _give_up(self, error: Exception) -> None:
+        log.warning("Going on without the vector cache %s: %s", self._file, error)
+        self.close()
+
+
+def _key(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()[:16]

@@ -1,0 +1,61 @@
+"""The sentence encoders: downloaded once, checked, and converted for CTranslate2."""
+
+import hashlib
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from backbone.downloads import once
+from backbone.errors import CallstreamError
+from backbone.paths import cache_dir
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    repository: str
+    revision: str
+    weights_sha256: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.repository.partition('/')[2]}-{self.revision[:8]}"
+
+
+ENGLISH = Model(
+    "sentence-transformers/all-MiniLM-L12-v2",
+    "a50ef00143b4d5391434df20ae11632588ac25be",
+    "d2d541e5f101695ae495eacd867a8d025ecfe8f9674fb23aa6cf93cdb60a5542",
+)
+MULTILINGUAL = Model(
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+    "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+    "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b",
+)
+MODELS = {"english": ENGLISH, "multilingual": MULTILINGUAL}
+
+
+def model_folder(model: Model) -> Path:
+    return once(cache_dir() / "encoders" / model.name, lambda folder: _build(model, folder))
+
+
+def _build(model: Model, folder: Path) -> None:
+    from processors.understanding.bert import convert_bert
+
+    print(f"Fetching {model.repository} (once)", file=sys.stderr, flush=True)
+    weights = _download(model, "model.safetensors")
+    with weights.open("rb") as file:
+        if hashlib.file_digest(file, "sha256").hexdigest() != model.weights_sha256:
+            raise CallstreamError(f"{weights} has the wrong checksum. Delete it and try again.")
+    convert_bert(weights, json.loads(_download(model, "config.json").read_bytes()), folder)
+    shutil.copyfile(_download(model, "tokenizer.json"), folder / "tokenizer.json")
+
+
+def _download(model: Model, name: str) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(model.repository, name, revision=model.revision))
+    except Exception as error:  # The hub lets its HTTP library's own errors through.
+        raise CallstreamError(f"Can't download {name} of {model.repository}: {error}") from error
