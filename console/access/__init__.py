@@ -1,0 +1,1 @@
+"""Accounts, sign-in, and the gate that every request passes."""

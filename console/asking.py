@@ -1,0 +1,71 @@
+"""Publishing a record and waiting for the one that answers it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+from backbone.bus import Bus, Tail
+from backbone.records import CallRecord, Command, Decision, Record, Reply, SessionEvent, TurnRequest
+from backbone.topics import DRAFTS, SESSION_EVENTS
+
+T = TypeVar("T")
+ANSWER_TOPICS = (SESSION_EVENTS, DRAFTS)
+
+
+@dataclass(eq=False)
+class _Question:
+    call_id: str
+    inbox: asyncio.Queue[Record]
+
+
+class Asking:
+    """Each method raises `TimeoutError` if no answer comes."""
+
+    def __init__(self, bus: Bus) -> None:
+        self._bus = bus
+        self._open: set[_Question] = set()
+
+    def awaits(self, call_id: str) -> bool:
+        return any(question.call_id == call_id for question in self._open)
+
+    async def listen(self, tail: Tail) -> None:
+        async for batch in tail:
+            for entry in batch:
+                for question in self._open:
+                    if entry.record and question.call_id == entry.call_id:
+                        question.inbox.put_nowait(entry.record)
+
+    async def verdict(self, command: Command, seconds: float) -> SessionEvent:
+        """The `command_run` or `command_refused` of a command."""
+
+        def pick(record: Record) -> SessionEvent | None:
+            match record:
+                case SessionEvent(kind="command_run" | "command_refused", detail=command.id):
+                    return record
+            return None
+
+        return await self._ask(command, pick, seconds)
+
+    async def decision(self, request: TurnRequest, seconds: float) -> Decision:
+        def pick(record: Record) -> Decision | None:
+            match record:
+                case Reply(turn=request.turn, revision=request.revision):
+                    return record.decision
+            return None
+
+        return await self._ask(request, pick, seconds)
+
+    async def _ask(
+        self, record: CallRecord, pick: Callable[[Record], T | None], seconds: float
+    ) -> T:
+        question = _Question(record.call_id, asyncio.Queue())
+        self._open.add(question)
+        try:
+            async with asyncio.timeout(seconds):
+                await self._bus.publish(record)
+                while (answer := pick(await question.inbox.get())) is None:
+                    pass
+                return answer
+        finally:
+            self._open.discard(question)

@@ -1,0 +1,130 @@
+"""What routes depend on: the console's parts, the account that asks, and its calls."""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from fastapi import Depends, Request, params
+from fastapi.security import HTTPBearer
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
+
+from backbone.agents import Agents
+from backbone.bus import Bus
+from backbone.database import outages
+from backbone.queues import QueueSettings
+from backbone.records import OperatorAction, now
+from backbone.session import CallView
+from backbone.settings import Settings
+from backbone.tables.calls import call_logs
+from console.access import audit
+from console.access.accounts import Account, Role
+from console.access.sessions import Sessions
+from console.asking import Asking
+from console.calls import view_of
+from console.feed import Feed
+from console.refusals import Refusal, not_found
+from console.trials import Trials
+
+ActionKind = Literal["claim", "assign", "status", "escalate", "timeline", "work_done", "control"]
+
+
+@dataclass(frozen=True)
+class Console:
+    settings: Settings
+    engine: AsyncEngine
+    bus: Bus
+    agents: Agents
+    queues: QueueSettings
+    sessions: Sessions
+    feed: Feed
+    asking: Asking
+    trials: Trials
+    stopping: asyncio.Event
+
+    @asynccontextmanager
+    async def db(self) -> AsyncIterator[AsyncConnection]:
+        """A transaction. Hold none while waiting for Kafka or Asterisk: the pool is small."""
+        with outages():
+            async with self.engine.begin() as connection:
+                yield connection
+
+    async def note(self, account: Account, action: str, call: CallView) -> None:
+        async with self.db() as db:
+            await audit.note(db, account.name, action, call.call_id, call.tenant)
+
+
+async def _console(request: Request) -> Console:
+    console: Console = request.app.state.console
+    return console
+
+
+# The gate has checked the token already. This only puts it in the OpenAPI document.
+_TOKEN = HTTPBearer(auto_error=False, description="A service token, or else the sign-in cookie.")
+
+
+def _at_least(role: Role) -> params.Depends:
+    async def account(request: Request, _: Annotated[Any, Depends(_TOKEN)]) -> Account:
+        asking: Account = request.state.account
+        if not asking.ranks(role):
+            raise Refusal(403, "role", f"This needs the role {role}.")
+        return asking
+
+    return params.Depends(account)
+
+
+App = Annotated[Console, Depends(_console)]
+Operator = Annotated[Account, _at_least(Role.OPERATOR)]
+Supervisor = Annotated[Account, _at_least(Role.SUPERVISOR)]
+Admin = Annotated[Account, _at_least(Role.ADMIN)]
+
+
+async def _call(console: App, account: Operator, call_id: str) -> CallView:
+    for call in await console.feed.views([call_id]):
+        if account.serves(call.tenant):
+            return call
+    raise not_found("call")
+
+
+async def _interaction(console: App, account: Operator, interaction_id: str) -> CallView:
+    query = select(call_logs).where(
+        call_logs.c.interaction_id == interaction_id, account.within(call_logs.c.tenant)
+    )
+    async with console.db() as db:
+        if row := (await db.execute(query)).first():
+            return view_of(row)
+    raise not_found("interaction")
+
+
+# The only ways from an id in the address to a call, so no route can forget the tenant.
+OwnCall = Annotated[CallView, Depends(_call)]
+OwnInteraction = Annotated[CallView, Depends(_interaction)]
+
+
+def of_tenant(
+    account: Account, column: ColumnElement[Any], chosen: str | None
+) -> ColumnElement[bool]:
+    """The account's rows, narrowed to one tenant if a list is asked for so."""
+    return account.within(column) & (column == chosen) if chosen else account.within(column)
+
+
+def action(
+    account: Account,
+    call_id: str,
+    kind: ActionKind,
+    value: str = "",
+    metadata: Mapping[str, Any] | None = None,
+) -> OperatorAction:
+    return OperatorAction(
+        call_id=call_id,
+        id=secrets.token_hex(8),
+        at=now(),
+        actor=account.name,
+        kind=kind,
+        value=value,
+        metadata_json=json.dumps(metadata or {}, ensure_ascii=False),
+    )

@@ -1,0 +1,91 @@
+// The live calls, kept in step with the console's stream, and whether they can be trusted.
+
+import { get } from "./api.js";
+
+// The console sends a beat every 2 s, so this much quiet means that the line is dead.
+const QUIET_MS = 6000;
+const RECONNECT_MS = 1000;
+
+const listeners = new Set();
+let source;
+let watchdog;
+let clockSkew = 0;
+
+/** `stale` is null, "offline" or "behind"; `freshAt` is when the calls were last known good. */
+export const live = { calls: new Map(), loaded: false, stale: null, freshAt: null };
+
+/** The console's time: a desk's clock may be minutes off, and waiting times must not be. */
+export const now = () => Date.now() + clockSkew;
+
+/** Until `signal` aborts, `listener` gets each call that changes, or null when any may have. */
+export function watch(listener, signal) {
+  listeners.add(listener);
+  signal?.addEventListener("abort", () => listeners.delete(listener));
+}
+
+/** The lower, the sooner a person is needed. */
+export function groupOf(call) {
+  if (call.safety === "crisis") return "crisis";
+  if (call.ai_state === "human_owned") return "people";
+  return call.waiting_since || call.ai_state === "error" ? "waiting" : "ai";
+}
+
+export const GROUPS = ["crisis", "waiting", "ai", "people"];
+
+export function byUrgency() {
+  const since = (call) => new Date(call.waiting_since ?? call.started_at);
+  const rank = (call) => GROUPS.indexOf(groupOf(call));
+  return [...live.calls.values()].sort((a, b) => rank(a) - rank(b) || since(a) - since(b));
+}
+
+const tell = (call) => [...listeners].forEach((listener) => listener(call));
+
+const handlers = {
+  snapshot({ calls }) {
+    live.calls = new Map(calls.map((call) => [call.call_id, call]));
+    live.loaded = true;
+    tell(null);
+  },
+  call(call) {
+    if (call.ended_at) live.calls.delete(call.call_id);
+    else live.calls.set(call.call_id, call);
+    tell(call);
+  },
+  beat({ at, behind }) {
+    clockSkew = new Date(at) - Date.now();
+    if (!behind) live.freshAt = at;
+    setStale(behind ? "behind" : null);
+  },
+};
+
+function setStale(stale) {
+  if (live.stale === stale) return;
+  live.stale = stale;
+  tell(null);
+}
+
+function expectMore() {
+  clearTimeout(watchdog);
+  watchdog = setTimeout(lost, QUIET_MS);
+}
+
+function lost() {
+  source.close();
+  clearTimeout(watchdog);
+  setStale("offline");
+  // EventSource hides the status. If the session has ended, this leads to the sign-in page.
+  get("/me").catch(() => {});
+  setTimeout(connect, RECONNECT_MS);
+}
+
+export function connect() {
+  source = new EventSource("/stream");
+  source.onerror = lost;
+  for (const [name, handle] of Object.entries(handlers)) {
+    source.addEventListener(name, (event) => {
+      expectMore();
+      handle(JSON.parse(event.data));
+    });
+  }
+  expectMore();
+}

@@ -1,0 +1,89 @@
+// The shell: navigation, banners and the view that the address names.
+
+import { fill, h } from "../public/dom.js";
+import { connect, live, watch } from "./live.js";
+import { ranks } from "./me.js";
+import { accountMenu } from "./parts/account.js";
+import { banners, needingPerson } from "./parts/banners.js";
+import { notices } from "./parts/dialogs.js";
+import { icon } from "./parts/icons.js";
+import { incomingPopup } from "./parts/incoming.js";
+import { t } from "./text.js";
+import auditView from "./views/audit.js";
+import callView from "./views/call.js";
+import customerView from "./views/customer.js";
+import explorerView from "./views/explorer.js";
+import liveView from "./views/live.js";
+import overviewView from "./views/overview.js";
+import tryView from "./views/try.js";
+import workView from "./views/work.js";
+
+const VIEWS = {
+  live: { view: liveView, role: "operator", listed: true },
+  work: { view: workView, role: "operator", listed: true },
+  explorer: { view: explorerView, role: "supervisor", listed: true },
+  overview: { view: overviewView, role: "supervisor", listed: true },
+  try: { view: tryView, role: "operator", listed: true },
+  audit: { view: auditView, role: "admin", listed: true },
+  call: { view: callView, role: "operator" },
+  customer: { view: customerView, role: "operator" },
+};
+
+const main = h("main", { tabindex: -1 });
+const waiting = h("span.count");
+const links = Object.entries(VIEWS)
+  .filter(([, { role, listed }]) => listed && ranks(role))
+  .map(([name]) =>
+    h("a", { href: `#/${name}`, "data-view": name }, icon(name), h("span.name", t(`view.${name}`)), name === "live" && waiting),
+  );
+let leaving = new AbortController();
+
+function route() {
+  const address = new URL(location.hash.slice(1) || "/", location.origin);
+  const [, asked, id = ""] = address.pathname.split("/");
+  const name = Object.hasOwn(VIEWS, asked) && ranks(VIEWS[asked].role) ? asked : "live";
+  leaving.abort();
+  leaving = new AbortController();
+  document.body.dataset.view = name;
+  for (const link of links) link.ariaCurrent = link.dataset.view === name ? "page" : null;
+  const params = Object.fromEntries(address.searchParams);
+  fill(main, VIEWS[name].view({ id: decodeURIComponent(id), params, signal: leaving.signal }));
+  main.scrollTop = 0;
+  (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
+}
+
+function showCount() {
+  const calls = needingPerson();
+  const crisis = calls.some((call) => call.safety === "crisis") ? `${t("group.crisis")}! ` : "";
+  fill(waiting, calls.length || "");
+  document.title = `${crisis}${calls.length ? `(${calls.length}) ` : ""}Callstream`;
+  document.body.classList.toggle("stale", Boolean(live.stale));
+}
+
+/** Up and down move along any list of rows. */
+function onArrow(event) {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (!step || !event.target.matches("main, .row")) return;
+  const rows = [...main.querySelectorAll(".row")];
+  const next = rows[rows.indexOf(event.target) + step];
+  if (next) event.preventDefault();
+  next?.focus();
+}
+
+document.body.append(
+  h("button.skip", { onclick: () => main.focus() }, t("shell.skip")),
+  h(
+    "aside.rail",
+    h("div.brand", h("img", { src: "/public/logo.svg", width: 28, height: 28, "aria-hidden": "true" }), h("span", "Callstream")),
+    h("nav", { "aria-label": t("shell.views") }, links),
+    accountMenu(),
+  ),
+  h("div.stage", banners(), main),
+  incomingPopup(),
+  notices,
+);
+addEventListener("hashchange", route);
+main.addEventListener("keydown", onArrow);
+watch(showCount);
+route();
+connect();

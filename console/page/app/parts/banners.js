@@ -1,0 +1,40 @@
+// What must be seen in every view: a crisis, and data that may be out of date.
+
+import { h, patch } from "../../public/dom.js";
+import { path } from "../api.js";
+import { byUrgency, groupOf, live, watch } from "../live.js";
+import { tenantName } from "../me.js";
+import { clock, t } from "../text.js";
+import { icon } from "./icons.js";
+import { callerOf, dotted } from "./labels.js";
+
+export function needingPerson() {
+  return byUrgency().filter(
+    (call) => call.ai_state !== "human_owned" && ["crisis", "waiting"].includes(groupOf(call)),
+  );
+}
+
+function crisisBanner(call) {
+  return h(
+    "a.banner.crisis",
+    { href: path`#/live/${call.call_id}`, "data-key": call.call_id },
+    icon("alert"),
+    h("strong", t("banner.crisis")),
+    h("span", dotted(callerOf(call), tenantName(call.tenant))),
+    h("span.go", t("banner.open"), icon("next")),
+  );
+}
+
+function staleBanner() {
+  const since = live.freshAt && t("banner.since", { time: clock(live.freshAt) });
+  return h("p.banner.stale", icon("wait"), h("strong", t("banner.stale")), h("span", t(`banner.${live.stale}`), " ", since));
+}
+
+export function banners() {
+  const element = h("div", { role: "alert" });
+  watch(() => {
+    const crises = needingPerson().filter((call) => call.safety === "crisis");
+    patch(element, crises.slice(0, 3).map(crisisBanner), live.stale && staleBanner());
+  });
+  return element;
+}

@@ -1,0 +1,99 @@
+// A call's popup: who calls, the AI's summary, and the controls under it.
+
+import { h } from "../../public/dom.js";
+import { path, send } from "../api.js";
+import { me, tenantName } from "../me.js";
+import { t } from "../text.js";
+import { ask, complain, notify } from "./dialogs.js";
+import { icon } from "./icons.js";
+import { callerOf, dotted, stateChip, timer, warningChips } from "./labels.js";
+
+export function callHeader({ call, earlier_calls: earlier }, onclose) {
+  const history = earlier > 0 && h("a", { href: path`#/customer/${call.customer_id}`, "data-key": "history" }, t("call.earlier", { count: earlier }));
+  return h(
+    "header.call-header",
+    h(
+      "div",
+      h("div.line", h("h2.figure", callerOf(call)), stateChip(call), warningChips(call)),
+      h("p.muted.small", dotted(call.caller_name, tenantName(call.tenant), call.queue), history && [" · ", history]),
+    ),
+    h(
+      "div.clock",
+      { "data-tone": call.waiting_since && "wait" },
+      timer(call),
+      h("span", t(call.waiting_since ? "call.waiting" : "call.length")),
+    ),
+    onclose && h("button.quiet", { onclick: onclose, "aria-label": t("shell.close"), "data-key": "close" }, icon("close")),
+  );
+}
+
+export function summaryCard({ call, summary }) {
+  if (!summary) return null;
+  const reason = call.handoff_code ? t(`reason.${call.handoff_code}`) : summary.handoff_reason;
+  const fact = (name, text) => text && h(`div.${name}`, h("dt", t(`summary.${name}`)), h("dd", text));
+  return h(
+    "section.summary",
+    { "aria-label": t("summary.title"), "data-tone": call.safety === "crisis" ? "danger" : "ai" },
+    h("h3", icon("ai"), t("summary.title")),
+    h("p.request", summary.customer_request_text || t("summary.nothing_yet")),
+    h(
+      "dl",
+      fact("reason", reason),
+      fact("done", summary.ai_outcome_text),
+      fact("next", !call.ended_at && summary.recommended_next_step),
+    ),
+  );
+}
+
+const pending = new Set();
+
+async function control(call, kind, body) {
+  const key = `${call.call_id}/${kind}`;
+  if (pending.has(key)) return;
+  pending.add(key);
+  try {
+    await send("POST", path`/asterisk/live-calls/${call.call_id}/${kind}`, body);
+    notify(t(`done.${kind}`));
+  } finally {
+    pending.delete(key);
+  }
+}
+
+function transfer(call, queues) {
+  ask({
+    title: t("control.transfer_title", { caller: callerOf(call) }),
+    fields: h("label", t("control.queue"), h("select", { name: "queue" }, queues.map((queue) => h("option", queue)))),
+    confirm: t("control.transfer"),
+    submit: (fields) => control(call, "transfer", fields),
+  });
+}
+
+function hangUp(call) {
+  ask({
+    title: t("control.hangup_title", { caller: callerOf(call) }),
+    fields: h("p.muted", t(call.safety === "crisis" ? "control.hangup_crisis" : "control.hangup_hint")),
+    confirm: t("control.hangup_confirm"),
+    destructive: true,
+    submit: () => control(call, "hangup"),
+  });
+}
+
+export function controls({ call, queues, may_claim: mayClaim, may_control: mayControl }) {
+  if (call.ended_at) return null;
+  const withAi = call.ai_state && !call.waiting_since && !["human_owned", "error"].includes(call.ai_state);
+  const mine = call.claimed_by === me.name;
+  const holder = mine ? "yours" : call.claimed_by ? "claimed_by" : "answered_on";
+  // The key holds the call, so that a button is never kept for another call than its own.
+  const button = (style, kind, label, onclick) =>
+    h(style, { onclick, disabled: kind !== "claim" && !mayControl, "data-key": `${kind} ${call.call_id}` }, icon(kind === "return" ? "ai" : kind), t(`control.${label}`));
+  const run = (kind) => () => control(call, kind).catch(complain);
+  return h(
+    "div.controls",
+    mayClaim
+      ? button("button.primary", "claim", withAi ? "take" : "claim", run("claim"))
+      : h("span.claimed", { tabindex: -1, "data-key": `claim ${call.call_id}` }, icon("check"), t(`call.${holder}`, { name: call.claimed_by, operator: call.operator })),
+    queues.length > 0 && button("button", "transfer", "transfer", () => transfer(call, queues)),
+    call.ai_state && !withAi && button("button", "return", "return", run("return")),
+    button("button.end", "hangup", "hangup", () => hangUp(call)),
+  );
+}

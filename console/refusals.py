@@ -1,0 +1,49 @@
+"""How the API says no."""
+
+import logging
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+
+from backbone.errors import CallstreamError, Outage
+
+log = logging.getLogger(__name__)
+
+
+class Refusal(Exception):
+    """`code` and `facts` let the page word it in the operator's language."""
+
+    def __init__(self, status: int, code: str, detail: str, **facts: str | None) -> None:
+        self.status = status
+        self.body = {"detail": detail, "code": code, **facts}
+
+
+def not_found(what: str) -> Refusal:
+    """Also for what is another tenant's, so that its existence is not given away."""
+    return Refusal(404, "not_found", f"There is no such {what}.")
+
+
+def answer_refusals(app: FastAPI) -> None:
+    @app.exception_handler(Refusal)
+    async def refused(_: Request, error: Refusal) -> JSONResponse:
+        return JSONResponse(error.body, error.status)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(_: Request, error: RequestValidationError) -> JSONResponse:
+        # FastAPI's own answer repeats the input, which may be a password.
+        return JSONResponse({"detail": [_fault(each) for each in error.errors()]}, 422)
+
+    @app.exception_handler(CallstreamError)
+    async def bad(_: Request, error: CallstreamError) -> JSONResponse:
+        return JSONResponse({"detail": str(error)}, 400)
+
+    @app.exception_handler(Outage)
+    async def down(_: Request, error: Outage) -> JSONResponse:
+        log.warning("A request failed: %s", error)
+        return JSONResponse({"detail": "A service that the console needs is down."}, 503)
+
+
+def _fault(error: dict[str, Any]) -> dict[str, Any]:
+    return {"loc": error["loc"], "msg": error["msg"], "type": error["type"]}

@@ -1,0 +1,167 @@
+"""Claim, transfer, end and return. Each answers once Asterisk has done it, or has refused."""
+
+import secrets
+from datetime import timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends
+from pydantic import BaseModel
+
+from backbone.agents import Agents
+from backbone.queues import QueueName, QueueSettings
+from backbone.records import Command, now
+from backbone.session import CallView
+from console import claims
+from console.access import audit
+from console.access.accounts import Account
+from console.calls import shown
+from console.context import App, Console, Operator, OwnCall, action
+from console.refusals import Refusal
+
+router = APIRouter(prefix="/asterisk/live-calls/{call_id}", tags=["controls"])
+
+# After this the operator has given up or clicked again, and a late move would surprise them.
+EXPIRY = timedelta(seconds=5)
+_VERDICT_SECONDS = EXPIRY.total_seconds() + 3
+
+Kind = Literal["claim", "transfer", "hangup", "return"]
+
+
+class Transfer(BaseModel):
+    queue: QueueName
+
+
+class Done(BaseModel):
+    call_id: str
+    action: Kind
+    actor: str
+
+
+def transfer_queues(call: CallView, agents: Agents, queues: QueueSettings) -> list[str]:
+    """The human queues of the call's tenant. No call can be sent to another tenant's."""
+    own = {agent.id: agent for agent in agents.by_id.values() if agent.tenant == call.tenant}
+    entries = {call.queue, *(agent.settings.queue for agent in own.values())}
+    entries |= {name for name, policy in queues.policies.items() if policy.agent_profile in own}
+    names = {call.handoff_queue}
+    for entry in filter(None, entries):
+        policy = queues.policies.get(entry)
+        names.add((policy and policy.handoff_queue_code) or entry)
+    return sorted(filter(None, names))
+
+
+async def _live(call: OwnCall) -> CallView:
+    if call.ended_at:
+        raise Refusal(409, "gone", "The call has ended.")
+    return call
+
+
+LiveCall = Annotated[CallView, Depends(_live)]
+
+
+async def _controlled(console: App, account: Operator, call: LiveCall) -> CallView:
+    async with console.db() as db:
+        held_by = (await shown(db, [call]))[0].claimed_by
+    if claims.may_control(call, held_by, account):
+        return call
+    raise _claimed(held_by) if held_by else _answered(call)
+
+
+ControlledCall = Annotated[CallView, Depends(_controlled)]
+
+
+@router.post("/claim")
+async def claim(console: App, account: Operator, call: LiveCall) -> Done:
+    """Rings the account's extension, taking the call from the AI or the queue.
+
+    A call that a phone has answered already is only marked as the account's. Of two who claim at
+    once, the second gets 409 with the first's `name`.
+    """
+    if claims.on_another_phone(call, account):
+        raise _answered(call)
+    extension = claims.answered_on(call) or account.extension
+    if not extension:
+        raise Refusal(409, "no_extension", "This account has no extension to ring.")
+    async with console.db() as db:
+        held_by = await claims.take(db, call, account.name, extension)
+        if held_by is None:
+            await audit.note(db, account.name, "claim", call.call_id, call.tenant)
+    if held_by is None:
+        if not claims.answered_on(call):
+            await _ring(console, account, call, extension)
+        console.bus.send(action(account, call.call_id, "claim"))
+    elif held_by != account.name:
+        raise _claimed(held_by)
+    return Done(call_id=call.call_id, action="claim", actor=account.name)
+
+
+@router.post("/transfer")
+async def transfer(console: App, account: Operator, call: ControlledCall, to: Transfer) -> Done:
+    """Sends the call to one of its tenant's queues."""
+    if to.queue not in transfer_queues(call, console.agents, console.queues):
+        raise Refusal(409, "unknown_target", "The tenant has no such queue.")
+    return await _move(console, account, call, "transfer", to.queue)
+
+
+@router.post("/hangup")
+async def hang_up(console: App, account: Operator, call: ControlledCall) -> Done:
+    return await _move(console, account, call, "hangup")
+
+
+@router.post("/return")
+async def return_to_ai(console: App, account: Operator, call: ControlledCall) -> Done:
+    """Gives the call back to the AI, which goes on with what it knew."""
+    if call.mode != "ai":
+        raise Refusal(409, "no_ai", "The AI never had this call.")
+    return await _move(console, account, call, "return")
+
+
+async def _ring(console: Console, account: Account, call: CallView, extension: str) -> None:
+    try:
+        await _run(console, account, call, "claim", extension)
+    except Exception:
+        async with console.db() as db:
+            await claims.release(db, call.call_id)
+        raise
+
+
+async def _move(
+    console: Console, account: Account, call: CallView, kind: Kind, queue: str | None = None
+) -> Done:
+    await console.note(account, kind, call)
+    await _run(console, account, call, kind, queue)
+    console.bus.send(
+        action(account, call.call_id, "control", kind, {"queue": queue} if queue else {})
+    )
+    async with console.db() as db:
+        await claims.release(db, call.call_id)
+    return Done(call_id=call.call_id, action=kind, actor=account.name)
+
+
+async def _run(
+    console: Console, account: Account, call: CallView, kind: Kind, target: str | None
+) -> None:
+    command = Command(
+        call_id=call.call_id,
+        id=secrets.token_hex(8),
+        at=now(),
+        kind=kind,
+        expires_at=now() + EXPIRY,
+        issuer=account.name,
+        target=target,
+        priority=call.safety == "crisis",
+    )
+    try:
+        verdict = await console.asking.verdict(command, _VERDICT_SECONDS)
+    except TimeoutError:
+        raise Refusal(504, "unconfirmed", "Asterisk has not confirmed the command.") from None
+    if verdict.kind == "command_refused":
+        cause = verdict.cause or "refused"
+        raise Refusal(409, cause, f"Asterisk refused the command: {cause}.")
+
+
+def _claimed(name: str) -> Refusal:
+    return Refusal(409, "claimed", f"{name} has claimed this call.", name=name)
+
+
+def _answered(call: CallView) -> Refusal:
+    return Refusal(409, "answered", f"Extension {call.operator} has answered this call.")

@@ -1,0 +1,160 @@
+"""One call in full, its recordings, and its customer's other calls."""
+
+from datetime import datetime
+from typing import Any, Self
+from urllib.parse import quote
+
+from fastapi import APIRouter
+from fastapi.responses import FileResponse
+from pydantic import BaseModel, Field
+from sqlalchemy import Row, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from backbone.records import Timings
+from backbone.session import CallView
+from backbone.tables.calls import call_logs, recordings
+from backbone.tables.conversations import ai_turns, segments
+from console import claims
+from console.access import audit
+from console.access.accounts import Role
+from console.calls import AiSummary, Call, shown, view_of
+from console.context import App, Operator, OwnCall, Supervisor
+from console.paging import Page, Paged
+from console.refusals import not_found
+from console.routes.controls import transfer_queues
+from console.routes.interactions import Event, events_of
+
+router = APIRouter(tags=["stored calls"])
+
+
+class Segment(BaseModel):
+    sequence_no: int
+    turn: int
+    speaker: str
+    text: str
+    source: str | None
+    barge_in_interrupted: bool
+    started_at: datetime
+    at: datetime
+    timings: Timings | None
+
+    @classmethod
+    def of(cls, row: Row[Any]) -> Self:
+        extra = {name: row.payload_json.get(name) for name in ("source", "timings")}
+        return cls(**row._asdict(), **extra, at=row.created_at)
+
+
+class Turn(BaseModel):
+    turn: int
+    action: str
+    intent: str
+    rule: str
+    kb_refs: list[str]
+    tools: list[str]
+    unanswered: bool
+    model: str
+    latency_ms: int
+
+    @classmethod
+    def of(cls, row: Row[Any]) -> Self:
+        tools = [call["name"] for call in row.payload_json.get("tool_calls", ())]
+        return cls(**row._asdict(), tools=tools)
+
+
+class Recording(BaseModel):
+    url: str
+    started_at: datetime
+
+
+class Details(BaseModel):
+    call: Call
+    summary: AiSummary | None
+    earlier_calls: int
+    queues: list[str] = Field(description="Where it can be transferred to.")
+    may_claim: bool
+    may_control: bool
+    transcript: list[Segment]
+    turns: list[Turn]
+    timeline: list[Event]
+    recordings: list[Recording] = Field(description="Empty below the role supervisor.")
+
+
+class Visit(BaseModel):
+    call: Call
+    timeline: list[Event]
+
+
+@router.get("/calls/{call_id}")
+async def details(console: App, account: Operator, call: OwnCall) -> Details:
+    said = select(segments).where(segments.c.call_id == call.call_id)
+    said = said.order_by(segments.c.epoch, segments.c.sequence_no)
+    decided = select(ai_turns).where(
+        ai_turns.c.call_id == call.call_id, ai_turns.c.kind == "decision"
+    )
+    async with console.db() as db:
+        await audit.note_visit(db, account.name, "call_read", call.call_id, call.tenant)
+        [row] = await shown(db, [call])
+        return Details(
+            call=row,
+            summary=AiSummary.of(call) if call.mode == "ai" else None,
+            earlier_calls=await _earlier_calls(db, call),
+            queues=transfer_queues(call, console.agents, console.queues),
+            may_claim=not (row.claimed_by or claims.on_another_phone(call, account)),
+            may_control=claims.may_control(call, row.claimed_by, account),
+            transcript=[Segment.of(each) for each in await db.execute(said)],
+            turns=[Turn.of(each) for each in await db.execute(decided.order_by(ai_turns.c.turn))],
+            timeline=(await events_of(db, [call.call_id]))[call.call_id],
+            recordings=await _recordings(db, call) if account.ranks(Role.SUPERVISOR) else [],
+        )
+
+
+@router.get("/calls/{call_id}/recordings/{name}", response_class=FileResponse)
+async def recording(console: App, account: Supervisor, call: OwnCall, name: str) -> FileResponse:
+    """Only a recording that was checked and holds no secret is served."""
+    folder = console.settings.recordings
+    async with console.db() as db:
+        cleared = await db.scalar(_cleared(call).where(recordings.c.file_name == name))
+        if not (cleared and folder and (folder / name).is_file()):
+            raise not_found("recording")
+        await audit.note_visit(db, account.name, "recording_played", call.call_id, call.tenant)
+    return FileResponse(folder / name, media_type="audio/wav")
+
+
+@router.get("/customers/{customer_id}/history")
+async def history(console: App, account: Operator, customer_id: str, paging: Paged) -> Page[Visit]:
+    """A customer's calls, newest first, each with its timeline."""
+    query = select(call_logs).where(
+        call_logs.c.customer_id == customer_id, account.within(call_logs.c.tenant)
+    )
+    async with console.db() as db:
+        rows, cursor = await paging.fetch(db, query, call_logs.c.started_at, call_logs.c.call_id)
+        if not rows:
+            raise not_found("customer")
+        await audit.note_visit(db, account.name, "history_read", rows[0].call_id, rows[0].tenant)
+        calls = await shown(db, [view_of(row) for row in rows])
+        events = await events_of(db, [call.call_id for call in calls])
+    return Page(
+        items=[Visit(call=call, timeline=events[call.call_id]) for call in calls], next=cursor
+    )
+
+
+async def _earlier_calls(db: AsyncConnection, call: CallView) -> int:
+    if call.customer_id is None:
+        return 0
+    earlier = (call_logs.c.customer_id == call.customer_id) & (call_logs.c.call_id != call.call_id)
+    query = select(func.count()).where(earlier, call_logs.c.started_at < call.started_at)
+    return await db.scalar(query) or 0
+
+
+def _cleared(call: CallView) -> Any:
+    return select(recordings.c.file_name, recordings.c.started_at).where(
+        recordings.c.call_id == call.call_id, recordings.c.status == "cleared"
+    )
+
+
+async def _recordings(db: AsyncConnection, call: CallView) -> list[Recording]:
+    folder = f"/calls/{quote(call.call_id, safe='')}/recordings"
+    return [
+        Recording(url=f"{folder}/{quote(name, safe='')}", started_at=started or call.started_at)
+        for name, started in await db.execute(_cleared(call).order_by(recordings.c.started_at))
+    ]

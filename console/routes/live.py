@@ -1,0 +1,107 @@
+"""Calls in progress, those that have just ended, and the stream of changes."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from fastapi import APIRouter, Request
+from fastapi.responses import StreamingResponse
+from sqlalchemy import select
+
+from backbone.errors import Outage
+from backbone.records import now
+from backbone.tables.calls import call_logs
+from console.access.accounts import Account
+from console.access.gate import identify
+from console.calls import AiSummary, Call, view_of
+from console.context import App, Console, Operator, OwnCall, of_tenant
+from console.feed import BEAT
+from console.paging import Page, Paged
+from console.refusals import not_found
+
+router = APIRouter(tags=["live calls"])
+
+
+@router.get("/asterisk/live-calls")
+async def live_calls(
+    console: App, account: Operator, paging: Paged, tenant: str | None = None
+) -> Page[Call]:
+    """Oldest first."""
+    calls = [
+        call
+        for call in await _own_calls(console, account)
+        if tenant in (None, call.tenant)
+        and (paging.after is None or (call.started_at, call.call_id) > paging.after)
+    ]
+    items, cursor = paging.cut(calls, lambda call: (call.started_at, call.call_id))
+    return Page(items=items, next=cursor)
+
+
+@router.get("/asterisk/recent-calls")
+async def recent_calls(
+    console: App, account: Operator, paging: Paged, tenant: str | None = None
+) -> Page[Call]:
+    """Calls that have ended, the latest to begin first."""
+    query = select(call_logs).where(
+        of_tenant(account, call_logs.c.tenant, tenant), call_logs.c.ended_at.is_not(None)
+    )
+    async with console.db() as db:
+        rows, cursor = await paging.fetch(db, query, call_logs.c.started_at, call_logs.c.call_id)
+    return Page(items=[Call.of(view_of(row)) for row in rows], next=cursor)
+
+
+@router.get("/asterisk/live-calls/{call_id}/ai-summary")
+async def ai_summary(call: OwnCall) -> AiSummary:
+    """From the handoff, or else from the latest decision. It outlasts the call."""
+    if call.mode != "ai":
+        raise not_found("summary: the AI never had this call")
+    return AiSummary.of(call)
+
+
+@router.get(
+    "/stream",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {}}}},
+)
+async def stream(console: App, account: Operator, request: Request) -> StreamingResponse:
+    """Server-sent events.
+
+    `snapshot` holds all live calls as `calls`, and replaces what came before. `call` holds one
+    that changed; it has `ended_at` once it is over. `beat` comes every 2 s with the time `at`, and
+    `behind` when nothing vouches for the data. The stream ends when its sign-in or token does.
+    """
+    return StreamingResponse(
+        _events(console, account, request),
+        media_type="text/event-stream",
+        # Otherwise nginx holds the events back.
+        headers={"X-Accel-Buffering": "no"},
+    )
+
+
+async def _events(console: Console, account: Account, request: Request) -> AsyncIterator[str]:
+    clock = asyncio.get_running_loop().time
+    with console.feed.subscription() as changes, suppress(Outage):
+        while not console.stopping.is_set() and await identify(console.engine, request) == account:
+            beat = {"at": now().isoformat(), "behind": not console.feed.fresh}
+            yield _event("beat", json.dumps(beat))
+            next_beat = clock() + BEAT.total_seconds()
+            while clock() < next_beat:
+                try:
+                    async with asyncio.timeout_at(next_beat):
+                        call = await changes.get()
+                except TimeoutError:
+                    break
+                if call is None:
+                    calls = [c.model_dump(mode="json") for c in await _own_calls(console, account)]
+                    yield _event("snapshot", json.dumps({"calls": calls}))
+                elif account.serves(call.tenant):
+                    yield _event("call", call.model_dump_json())
+
+
+async def _own_calls(console: Console, account: Account) -> list[Call]:
+    return [call for call in await console.feed.live_calls() if account.serves(call.tenant)]
+
+
+def _event(name: str, one_line: str) -> str:
+    return f"event: {name}\ndata: {one_line}\n\n"

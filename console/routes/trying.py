@@ -1,0 +1,81 @@
+"""The try box."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from backbone.records import Decision, HandoffCode
+from console.context import App, Operator
+from console.refusals import not_found
+from console.trials import Trial
+
+router = APIRouter(tags=["try an agent"])
+
+
+class AgentCard(BaseModel):
+    id: str
+    name: str
+    tenant: str
+    language: str
+
+
+class NewTrial(BaseModel):
+    agent: str = Field(max_length=255)
+
+
+class Words(BaseModel):
+    text: str = Field(max_length=1000, pattern=r"\S")
+
+
+class TrialTurn(BaseModel):
+    heard: str
+    reply_text: str
+    action: str
+    handoff_code: HandoffCode | None
+    rule: str
+    kb_refs: list[str]
+    tools: list[str]
+    unanswered: bool
+    model: str
+    latency_ms: int
+
+
+class Exchange(BaseModel):
+    trial_id: str
+    turns: list[TrialTurn]
+    over: bool
+
+
+@router.get("/agents")
+async def agents(console: App, account: Operator) -> list[AgentCard]:
+    return [
+        AgentCard(
+            id=one.id, name=one.settings.name, tenant=one.tenant, language=one.settings.language
+        )
+        for one in console.agents.by_id.values()
+        if account.serves(one.tenant)
+    ]
+
+
+@router.post("/trials", status_code=201)
+async def begin_trial(console: App, account: Operator, new: NewTrial) -> Exchange:
+    """Answers with the agent's greeting. A trial has no effect, and is not stored."""
+    agent = console.agents.by_id.get(new.agent)
+    if agent is None or not account.serves(agent.tenant):
+        raise not_found("agent")
+    return _exchange(*await console.trials.begin(account.name, agent))
+
+
+@router.post("/trials/{trial_id}/turns")
+async def say(console: App, account: Operator, trial_id: str, words: Words) -> Exchange:
+    trial = console.trials.find(account.name, trial_id)
+    if not account.serves(trial.conversation.route.tenant):
+        raise not_found("trial")
+    return _exchange(trial, await console.trials.say(account.name, trial, words.text))
+
+
+def _exchange(trial: Trial, decisions: list[Decision]) -> Exchange:
+    turns = [
+        TrialTurn(**decision.model_dump(), tools=[call.name for call in decision.tool_calls])
+        for decision in decisions
+    ]
+    return Exchange(trial_id=trial.conversation.call_id, turns=turns, over=trial.over)

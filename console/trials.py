@@ -1,0 +1,107 @@
+"""Trying an agent by text. Each turn is a draft, which nothing stores or acts on."""
+
+import asyncio
+import secrets
+import time
+from collections import deque
+from dataclasses import dataclass, field
+
+from backbone.agents import Agent, Agents
+from backbone.conversation import Conversation
+from backbone.records import Decision, Route, Segment, Trigger, now
+from backbone.redaction import Redactor
+from backbone.tools import dry_run
+from console.asking import Asking
+from console.refusals import Refusal
+
+TRIALS_PER_ACCOUNT = 5
+# A turn may cost a request to a paid model.
+TURNS_PER_MINUTE = 60
+_DECISION_SECONDS = 15
+_TOOL_ROUNDS = 4
+
+
+@dataclass
+class Trial:
+    conversation: Conversation
+    redactor: Redactor = field(default_factory=Redactor)
+    busy: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    @property
+    def over(self) -> bool:
+        last = self.conversation.last
+        return last is not None and last.action in ("handoff", "hangup")
+
+
+@dataclass
+class _Desk:
+    """One account's latest trials, and the times of its latest turns."""
+
+    trials: deque[Trial] = field(default_factory=lambda: deque(maxlen=TRIALS_PER_ACCOUNT))
+    turns: deque[float] = field(default_factory=lambda: deque(maxlen=TURNS_PER_MINUTE))
+
+    def spend_turn(self) -> None:
+        if len(self.turns) == TURNS_PER_MINUTE and time.monotonic() - self.turns[0] < 60:
+            raise Refusal(429, "too_fast", f"At most {TURNS_PER_MINUTE} turns a minute.")
+        self.turns.append(time.monotonic())
+
+
+class Trials:
+    def __init__(self, asking: Asking, agents: Agents, max_segments: int) -> None:
+        self._asking = asking
+        self._agents = agents
+        self._max_segments = max_segments
+        self._desks: dict[str, _Desk] = {}
+
+    async def begin(self, owner: str, agent: Agent) -> tuple[Trial, list[Decision]]:
+        desk = self._desks.setdefault(owner, _Desk())
+        desk.spend_turn()
+        queue = agent.settings.queue or agent.id
+        route = Route(
+            mode="ai",
+            reason="try",
+            tenant=agent.tenant,
+            queue=queue,
+            handoff_queue=queue,
+            agent=agent.id,
+            language=agent.settings.language,
+        )
+        trial = Trial(Conversation(f"try-{secrets.token_hex(12)}", route, self._max_segments))
+        greeting = await self._turn(trial.conversation, "start")
+        desk.trials.append(trial)
+        return trial, [greeting]
+
+    def find(self, owner: str, trial_id: str) -> Trial:
+        for trial in self._desks.get(owner, _Desk()).trials:
+            if trial.conversation.call_id == trial_id:
+                return trial
+        raise Refusal(404, "trial_lost", "There is no such trial. Start a new one.")
+
+    async def say(self, owner: str, trial: Trial, text: str) -> list[Decision]:
+        """The decision on these words, then one for each round of tools that it leads to."""
+        self._desks[owner].spend_turn()
+        async with trial.busy:
+            if trial.over:
+                raise Refusal(409, "trial_lost", "This trial is over. Start a new one.")
+            conversation = trial.conversation
+            expects = conversation.last.expects if conversation.last else "anything"
+            heard = trial.redactor.redact(text, expects)
+            decisions = [await self._turn(conversation, "speech", heard)]
+            while conversation.tool_results and not trial.over and len(decisions) <= _TOOL_ROUNDS:
+                decisions.append(await self._turn(conversation, "tool_result"))
+            return decisions
+
+    async def _turn(
+        self, conversation: Conversation, trigger: Trigger, heard: str = ""
+    ) -> Decision:
+        request = conversation.request(trigger, now(), heard, draft=True)
+        try:
+            decision = await self._asking.decision(request, _DECISION_SECONDS)
+        except TimeoutError:
+            raise Refusal(504, "no_agent", "No orchestrator answered in time.") from None
+        for tool in conversation.accept(request, decision, now()):
+            settings = self._agents.by_id[tool.agent].settings
+            conversation.tool_results.append(dry_run(tool, settings.tools, settings.timezone))
+        if decision.reply_text:
+            conversation.remember(Segment(speaker="assistant", text=decision.reply_text))
+        return decision
