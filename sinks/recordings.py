@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from backbone.errors import CallstreamError
+
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"([0-9A-Za-z._-]+)-\d+\.wav")
@@ -21,7 +23,10 @@ class Recordings:
 
     def files(self) -> dict[str, str]:
         """Each recording's name, with its call. Any other file in the folder is left alone."""
-        names = (file.name for file in self.folder.glob("*.wav")) if self.folder else ()
+        try:
+            names = [file.name for file in self.folder.iterdir()] if self.folder else []
+        except OSError as error:
+            raise CallstreamError(f"{self.folder} can't be read: {error.strerror}.") from None
         return {name: found[1] for name in names if (found := _NAME.fullmatch(name))}
 
     def of_calls(self, call_ids: Collection[str]) -> list[str]:

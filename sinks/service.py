@@ -1,6 +1,7 @@
 """The `sinks` service. PostgreSQL and Redis have a group each, so neither can stall the other."""
 
 import asyncio
+from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
@@ -9,6 +10,7 @@ from prometheus_client import Histogram
 from backbone import topics
 from backbone.bus import Bus, Entry, Message
 from backbone.database import open_database
+from backbone.errors import CallstreamError
 from backbone.live import open_live_view
 from backbone.service import Service
 from sinks.erasure.log import keep_cleaner_going
@@ -36,7 +38,7 @@ async def serve(service: Service) -> None:
         open_live_view(settings) as live,
         service.bus() as bus,
     ):
-        store = partial(_store, bus, Projector(engine, retention.recordings), recordings)
+        store = partial(_store, bus, Projector(engine), recordings)
         mirror, sweeper = LiveSink(bus, live), Sweeper(engine, recordings, retention)
         await service.until_stopped(
             bus.consume("sinks-postgres", TOPICS, store, on_assign=service.assigned),
@@ -58,6 +60,8 @@ async def _store(
     if applied.late:
         await bus.publish_raw([Message(late.topic.name, late.key, None) for late in applied.late])
         erased = {late.call_id for late in applied.late}
-        applied.withheld += await asyncio.to_thread(recordings.of_calls, erased)
+        # A folder that can't be read is the sweeps' to report, and no fault of these records.
+        with suppress(CallstreamError):
+            applied.withheld += await asyncio.to_thread(recordings.of_calls, erased)
     if applied.withheld:
         await asyncio.to_thread(recordings.delete, applied.withheld)

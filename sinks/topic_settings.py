@@ -41,15 +41,17 @@ async def apply_retention(settings: Settings) -> None:
     await configure(settings, {topic: topic.config(retention) for topic in topics.ALL})
 
 
-async def configure(settings: Settings, wanted: Mapping[topics.Topic, Mapping[str, str]]) -> None:
-    by_name = {settings.topic_prefix + topic.name: values for topic, values in wanted.items()}
+async def configure(settings: Settings, wanted: Mapping[topics.Topic, dict[str, str]]) -> None:
+    # AlterConfigs replaces all of a topic's own settings, so the others are sent back with it.
+    own = await own_settings(settings)
+    changed = [
+        ConfigResource(
+            ConfigResourceType.TOPIC, settings.topic_prefix + topic.name, own[topic] | new
+        )
+        for topic, new in wanted.items()
+        if not new.items() <= own[topic].items()
+    ]
     async with _admin(settings) as admin:
-        # AlterConfigs replaces all of a topic's own settings, so the others are sent back with it.
-        changed = [
-            ConfigResource(ConfigResourceType.TOPIC, name, own | dict(by_name[name]))
-            for name, own in (await _own_settings(admin, list(by_name))).items()
-            if not by_name[name].items() <= own.items()
-        ]
         for answer in await admin.alter_configs(changed) if changed else ():
             for code, _, _, name in answer.resources:
                 _check(code, name)
@@ -61,13 +63,17 @@ async def cut_before(settings: Settings, offsets: Mapping[TopicPartition, int]) 
             await admin.delete_records({at: RecordsToDelete(end) for at, end in offsets.items()})
 
 
-async def _own_settings(admin: AIOKafkaAdminClient, names: list[str]) -> dict[str, dict[str, str]]:
-    asked = [ConfigResource(ConfigResourceType.TOPIC, name) for name in names]
+async def own_settings(settings: Settings) -> dict[topics.Topic, dict[str, str]]:
+    """What is set on each topic itself, rather than left to the broker."""
+    named = {settings.topic_prefix + topic.name: topic for topic in topics.ALL}
+    asked = [ConfigResource(ConfigResourceType.TOPIC, name) for name in named]
+    async with _admin(settings) as admin:
+        answers = await admin.describe_configs(asked)
     found = {}
-    for answer in await admin.describe_configs(asked):
+    for answer in answers:
         for code, _, _, name, entries in answer.resources:
             _check(code, name)
-            found[name] = {entry[0]: entry[1] for entry in entries if entry[3] == _SET_ON_TOPIC}
+            found[named[name]] = {one[0]: one[1] for one in entries if one[3] == _SET_ON_TOPIC}
     return found
 
 

@@ -30,9 +30,8 @@ def rebuild(as_json: AsJson = False) -> None:
     from callstream.stack import running_settings
     from sinks.postgres import rebuild
     from sinks.postgres.projector import Projector
-    from sinks.settings import Retention
 
-    settings, retention = running_settings(), Retention.load()
+    settings = running_settings()
 
     async def run() -> rebuild.Rebuilt:
         async with (
@@ -42,7 +41,7 @@ def rebuild(as_json: AsJson = False) -> None:
             with Console(stderr=True).status("Reading the topics") as status:
                 return await rebuild.rebuild(
                     bus,
-                    Projector(engine, retention.recordings, rebuilding=True),
+                    Projector(engine, rebuilding=True),
                     lambda done: status.update(f"{done.calls:,} calls"),
                 )
 

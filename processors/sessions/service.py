@@ -18,7 +18,6 @@ from backbone.errors import CallstreamError, cause_of
 from backbone.records import CallEnding, CallRecord, QueueWindow, SessionFold, now
 from backbone.service import Service
 from backbone.session import Session, fold, view
-from backbone.session.folding import LONGEST_QUIET
 from processors.sessions import figures
 from processors.sessions.faust_app import GROUP, RAW, RecordTable, new_app
 
@@ -29,6 +28,7 @@ SOURCES = (topics.SESSION_EVENTS, topics.TRANSCRIPT, topics.DECISIONS, topics.TO
 LINGER = timedelta(minutes=15)
 # A call that is reported later than this after its end is left out of the figures.
 WINDOWS_KEPT = timedelta(days=1)
+_UNENDED_KEPT = timedelta(days=1)
 
 OUTCOMES = Counter("callstream_call_outcomes", "Calls that ended.", ["mode", "outcome"])
 
@@ -107,7 +107,7 @@ class Processor:
         for key in self._folds.keys():  # noqa: SIM118
             if stored := await self._folds.get(key):
                 session = Session.from_json(stored.session_json)
-                if now() - session.last_at > (LINGER if session.first("ended") else LONGEST_QUIET):
+                if now() - session.last_at > (LINGER if session.first("ended") else _UNENDED_KEPT):
                     self._folds.remove(key)
 
     async def tidy_often(self) -> None:

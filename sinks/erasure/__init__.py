@@ -36,12 +36,12 @@ async def erase(
     call_ids: Collection[str], bus: Bus, engine: AsyncEngine, live: LiveView, wait: float
 ) -> Erased:
     """Erase these calls, and finish any recent erasure that was cut short."""
-    # First, so that from here on the sink erases whatever else comes of these calls.
-    await _forget(engine, call_ids)
     every = {*call_ids, *await log.lately_erased(engine)}
-    await asyncio.to_thread(spools.blank, bus.settings.home, every)
     recordings = Recordings(bus.settings.recordings)
     files = await asyncio.to_thread(recordings.of_calls, every)
+    # Before the rest, so that from here on the sink erases whatever else comes of these calls.
+    await _forget(engine, call_ids)
+    await asyncio.to_thread(spools.blank, bus.settings.home, every)
     left = await asyncio.to_thread(recordings.delete, files)
     records, complete = await log.erase_calls(bus, every, wait)
     shown = [call for call in await live.calls() if call.call_id in every]

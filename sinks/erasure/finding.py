@@ -19,6 +19,7 @@ from backbone.tables import calls, conversations
 from sinks.erasure import spools
 
 _NUMBER = re.compile(r"(tel:)?[+(]*\d[\d\s().\-‐-―/]{1,40}")
+_DIALLING_ABROAD = re.compile(r"^(00|011)(?=(\D*\d){11})")
 # A record that lacks a number's last digits need not be decoded.
 _TAIL = 4
 _NAMING = (*topics.CALL_HISTORY, topics.SESSION_STATE, topics.TURN_REQUESTS, topics.DEAD_LETTERS)
@@ -85,9 +86,15 @@ class Search:
                 self.note_number(call_id, json.loads(call.arguments_json).get("phone"))
 
     def _matches(self, number: str) -> bool:
-        return normalize_digits_only(number).endswith(self.tail) and is_number_match(
-            number, self.number
-        ) in (MatchType.EXACT_MATCH, MatchType.NSN_MATCH)
+        if not normalize_digits_only(number).endswith(self.tail):
+            return False
+        # A national spelling is read by the rules of the other number's country.
+        match = is_number_match(_with_plus(number), _with_plus(self.number))
+        return match in (MatchType.EXACT_MATCH, MatchType.NSN_MATCH)
+
+
+def _with_plus(number: str) -> str:
+    return _DIALLING_ABROAD.sub("+", number)
 
 
 async def calls_of(number: str, bus: Bus, engine: AsyncEngine) -> set[str]:

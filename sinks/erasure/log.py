@@ -23,7 +23,7 @@ from backbone.database import outages
 from backbone.records import now
 from backbone.tables.calls import erased_calls
 from backbone.topics import Topic
-from sinks.topic_settings import BrokerRefused, apply_retention, configure, cut_before
+from sinks.topic_settings import BrokerRefused, configure, cut_before
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,12 @@ async def _hurry(bus: Bus, call_ids: Collection[str], remains: _Remains, deadlin
             await _bury(bus, remains)
             await cut_before(bus.settings, remains.cuts)
     finally:
-        await apply_retention(bus.settings)
+        # Not the retention: this command's environment may have another than the services'.
+        usual = {
+            topic: {name: topic.config(timedelta())[name] for name in _HURRY[topic.keeps]}
+            for topic in hurried
+        }
+        await configure(bus.settings, usual)
     return not remains.keys
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from datetime import datetime
 from typing import Literal
 
 from sqlalchemy import Table
@@ -17,7 +16,7 @@ from backbone.tables import calls, conversations, interactions
 from sinks.postgres.rows import Row, Values, row_id, timeline_row
 
 
-def call_rows(session: Session, recordings_since: datetime) -> Iterator[Row]:
+def call_rows(session: Session) -> Iterator[Row]:
     if not session.listed:
         return
     call = view(session)
@@ -41,7 +40,7 @@ def call_rows(session: Session, recordings_since: datetime) -> Iterator[Row]:
         yield timeline_row(call.call_id, entry)
     yield from _work_items(session, shared)
     for event in session.events("recording_ready"):
-        yield _recording(session, event, shared, recordings_since)
+        yield _recording(session, event, shared)
 
 
 def clearance(session: Session) -> Literal["cleared", "unchecked", "withheld"]:
@@ -117,15 +116,14 @@ def _work_items(session: Session, shared: Values) -> Iterator[Row]:
         )
 
 
-def _recording(session: Session, ready: SessionEvent, shared: Values, since: datetime) -> Row:
-    status = clearance(session)
+def _recording(session: Session, ready: SessionEvent, shared: Values) -> Row:
     starts = (one.at for one in session.events("recording_started") if one.detail == ready.detail)
     return _row(
         calls.recordings,
         shared,
         id=row_id(session.call_id, ready.detail),
         file_name=ready.detail,
-        status="expired" if status == "cleared" and ready.at < since else status,
+        status=clearance(session),
         started_at=next(starts, None),
         ended_at=ready.at,
     )

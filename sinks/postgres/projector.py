@@ -7,14 +7,14 @@ depends neither on the call's length nor on how many calls are stored.
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 from sqlalchemy import select, text
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine
 
 from backbone import database, topics
 from backbone.bus import Entry
-from backbone.records import CallRecord, Utterance, now
+from backbone.records import CallRecord, Utterance
 from backbone.session import Session, fold
 from backbone.session.folding import FOLDED
 from backbone.session.standing import route_of
@@ -56,7 +56,6 @@ class _Call:
 @dataclass(frozen=True)
 class Projector:
     engine: AsyncEngine
-    recording_retention: timedelta
     # Write every row of a call, not only those that the batch changes, and tell nobody.
     rebuilding: bool = False
 
@@ -103,9 +102,8 @@ class Projector:
             self._project_session(call.before, session, writes)
 
     def _project_session(self, before: Session | None, after: Session, writes: Writes) -> None:
-        since = now() - self.recording_retention
-        old = {(row.table, row.key): row for row in call_rows(before, since)} if before else {}
-        for row in call_rows(after, since):
+        old = {(row.table, row.key): row for row in call_rows(before)} if before else {}
+        for row in call_rows(after):
             if old.pop((row.table, row.key), None) != row or self.rebuilding:
                 writes.put(row)
         for row in old.values():

@@ -3,7 +3,6 @@ import pytest
 from backbone import database
 from backbone.live import open_live_view
 from sinks.postgres.projector import Projector
-from sinks.settings import Retention
 
 
 @pytest.fixture
@@ -22,7 +21,7 @@ async def engine(settings):
 
 @pytest.fixture
 def projector(engine):
-    return Projector(engine, Retention().recordings)
+    return Projector(engine)
 
 
 @pytest.fixture

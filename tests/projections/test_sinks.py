@@ -171,5 +171,5 @@ async def test_a_rebuild_mends_rows_and_keeps_what_the_log_has_let_go_and_what_c
         await connection.execute(LOGS.update().where(LOGS.c.call_id > "1.1").values(outcome="?"))
         cases = interactions.interactions
         await connection.execute(cases.delete().where(cases.c.call_id == "1.3"))
-    await rebuild(bus, Projector(engine, projector.recording_retention, rebuilding=True))
+    await rebuild(bus, Projector(engine, rebuilding=True))
     assert await dump(engine) == before

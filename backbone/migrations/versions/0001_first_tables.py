@@ -1,5 +1,5 @@
 # ruff: noqa: E501
-"""The first tables."""
+"""First tables."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -154,6 +154,12 @@ def upgrade() -> None:
             sa.Text(),
             nullable=False,
             comment="How it was sent, such as email, sms or webhook.",
+        ),
+        sa.Column(
+            "recipient",
+            sa.Text(),
+            nullable=False,
+            comment="The address, the number, or a digest of the webhook's address.",
         ),
         sa.Column(
             "delivered", sa.Boolean(), nullable=False, comment="Whether the receiver took it."
@@ -1195,6 +1201,9 @@ def upgrade() -> None:
         comment="What callers left for staff to do, and effects whose result a person must check.",
     )
     op.create_index(op.f("ix_work_items_call_id"), "work_items", ["call_id"], unique=False)
+    op.create_index(
+        op.f("ix_work_items_caller_number"), "work_items", ["caller_number"], unique=False
+    )
     op.create_index(
         op.f("ix_work_items_tenant_status_created_at"),
         "work_items",
