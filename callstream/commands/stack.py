@@ -1,4 +1,4 @@
-"""`callstream up`, `down`, `status`, `restart` and `topics`."""
+"""`callstream up`, `down`, `status` and `restart`."""
 
 import json
 import re
@@ -136,18 +136,3 @@ def _show(now: "Status") -> None:
         state = "healthy" if part.healthy else "not ready" if part.pid else "down"
         parts.add_row(part.name, str(part.pid or ""), state, str(part.restarts))
     Console(markup=False, highlight=False).print(addresses, "", parts)
-
-
-@app.command()
-def topics() -> None:
-    """Create the topics that the broker lacks."""
-    import asyncio
-    import logging
-
-    from backbone.bus.connection import ensure_topics
-    from callstream.stack import running_settings
-
-    # It would report each try, and the error says it once.
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    partitions = asyncio.run(ensure_topics(running_settings()))
-    typer.echo(f"The topics are there, with {partitions} partitions each.")

@@ -46,6 +46,7 @@ class Stack:
         over this process's own, where an empty value unsets a setting.
         """
         from callstream.stack.layout import lay_out
+        from callstream.stack.outside import check_outside
         from callstream.stack.request import read_request
 
         overlay = {**(environment or {}), "CALLSTREAM_HOME": str(self.home.path)}
@@ -53,6 +54,7 @@ class Stack:
             overlay["CALLSTREAM_AGENTS"] = str(agents)
         with _environment(overlay):
             request = read_request(only)
+            check_outside(request.settings)
             self.launch(lambda ports: lay_out(request, self.home, ports), detach=detach)
         return self
 

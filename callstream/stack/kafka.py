@@ -43,8 +43,6 @@ PROPERTIES = {
     "broker.heartbeat.interval.ms": "250",
     "broker.session.timeout.ms": "6000",
     "controller.quorum.election.timeout.ms": "200",
-    # With no other broker, there is nobody to hand partitions to.
-    "controlled.shutdown.enable": "false",
     # What is erased leaves the disk within seconds of becoming due.
     "log.cleaner.backoff.ms": "1000",
     "log.cleaner.dedupe.buffer.size": str(16 * 1024 * 1024),

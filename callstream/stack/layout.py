@@ -18,7 +18,7 @@ from callstream.stack.stores import postgres_part, postgres_url, redis_part, red
 # Each of these has a twin that takes its calls at once.
 TWINS = ("gateway", "orchestrator")
 # Nothing stands in for the others, so one that is suspended is replaced this soon.
-LONE_SUSPENDED_SECONDS = 2
+LONE_SUSPENDED_SECONDS = 1
 SERVICE_SILENT_SECONDS = 20
 CALLSTREAM = (sys.executable, "-P", "-m", "callstream")
 

@@ -2,13 +2,12 @@
 
 import asyncio
 import struct
+from asyncio import StreamReader, StreamWriter
 from collections.abc import Awaitable, Callable
 from contextlib import closing
 
 from callstream.stack.parts import Probe, Protocol
 from callstream.stack.ports import LOOPBACK
-
-Reader, Writer = asyncio.StreamReader, asyncio.StreamWriter
 
 
 async def ask(probe: Probe, seconds: float) -> bool | None:
@@ -24,12 +23,12 @@ async def ask(probe: Probe, seconds: float) -> bool | None:
         return False
 
 
-async def _http(probe: Probe, reader: Reader, writer: Writer) -> bool:
+async def _http(probe: Probe, reader: StreamReader, writer: StreamWriter) -> bool:
     writer.write(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n")
     return b" 200 " in await reader.readline()
 
 
-async def _kafka(probe: Probe, reader: Reader, writer: Writer) -> bool:
+async def _kafka(probe: Probe, reader: StreamReader, writer: StreamWriter) -> bool:
     # Metadata (3), version 1, of no topics. The broker lists itself once it is unfenced.
     request = struct.pack(">hhihi", 3, 1, 0, -1, 0)
     writer.write(struct.pack(">i", len(request)) + request)
@@ -37,26 +36,26 @@ async def _kafka(probe: Probe, reader: Reader, writer: Writer) -> bool:
     return bool(brokers)
 
 
-async def _postgres(probe: Probe, reader: Reader, writer: Writer) -> bool:
+async def _postgres(probe: Probe, reader: StreamReader, writer: StreamWriter) -> bool:
     # A server that is ready asks for the password (R); one that is starting sends an error.
     startup = struct.pack(">hh", 3, 0) + f"user\0{probe.username}\0\0".encode()
     writer.write(struct.pack(">i", len(startup) + 4) + startup)
     return await reader.readexactly(1) == b"R"
 
 
-async def _redis(probe: Probe, reader: Reader, writer: Writer) -> bool:
+async def _redis(probe: Probe, reader: StreamReader, writer: StreamWriter) -> bool:
     writer.write(f"AUTH {probe.password}\r\nPING\r\n".encode())
     return [await reader.readline(), await reader.readline()] == [b"+OK\r\n", b"+PONG\r\n"]
 
 
-async def _ami(probe: Probe, reader: Reader, writer: Writer) -> bool:
+async def _ami(probe: Probe, reader: StreamReader, writer: StreamWriter) -> bool:
     login = f"Action: Login\r\nUsername: {probe.username}\r\nSecret: {probe.password}\r\n\r\n"
     writer.write(f"{login}Action: Logoff\r\n\r\n".encode())
     # Asterisk greets a login with this event once all its modules have loaded.
     return b"Event: FullyBooted" in await reader.read()
 
 
-_QUESTIONS: dict[Protocol, Callable[[Probe, Reader, Writer], Awaitable[bool]]] = {
+_QUESTIONS: dict[Protocol, Callable[[Probe, StreamReader, StreamWriter], Awaitable[bool]]] = {
     "http": _http,
     "kafka": _kafka,
     "postgres": _postgres,

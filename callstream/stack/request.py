@@ -40,15 +40,28 @@ def read_request(only: Collection[str] | None) -> Request:
             "CALLSTREAM_KAFKA_SECURITY and CALLSTREAM_REPLICAS are for a broker of your own, "
             "but CALLSTREAM_KAFKA is not set."
         )
-    for name, address in {"ami": settings.ami, **addresses.model_dump()}.items():
+    for name, address in addresses.model_dump().items():
         try:
-            address and split_address(address)
+            if address:
+                split_address(address)
         except CallstreamError as error:
             raise CallstreamError(f"Bad setting CALLSTREAM_{name.upper()}: {error}") from None
     kinds = tuple(kind for kind in CHOICES if only is None or kind in only)
     agents = list(Agents(settings.agents).by_id.values()) if kinds else []
     agents.sort(key=lambda agent: agent.folder != DEFAULT_EXAMPLE)
+    if "orchestrator" in kinds:
+        _read_knowledge(agents)
     return Request(settings, addresses, kinds, agents)
+
+
+def _read_knowledge(agents: list[Agent]) -> None:
+    """The orchestrators would refuse a bad file too, but only after all else had started."""
+    from processors.knowledge.folder import read_folders
+
+    own = {agent.folder / "knowledge" for agent in agents}
+    shared = {agent.folder / path for agent in agents if (path := agent.settings.shared_knowledge)}
+    for folder in sorted(own | shared):
+        read_folders([folder])
 
 
 def fetch_models(request: Request) -> None:

@@ -147,18 +147,19 @@ class Supervisor:
         # Counted in probes and not by the clock, which runs on while a machine sleeps.
         silence, answered = 0.0, False
         while True:
-            ready = await probes.ask(probe, _PROBE_SECONDS)
+            held, suspended = self._is_held(part), is_suspended(process.pid)
+            ready = False if suspended else await probes.ask(probe, _PROBE_SECONDS)
             state.healthy = bool(ready)
             if ready:
                 answered = True
                 self._been_ready[part.name].set()
             self._publish()
-            suspended = not ready and is_suspended(process.pid)
             # Loading models may keep a service from answering before it is first ready.
-            stuck = (suspended or (ready is None and answered)) and not self._is_held(part)
+            stuck = (suspended or (ready is None and answered)) and not held
             pause = 1 if ready else 2 * _TICK_SECONDS
             silence = silence + (_PROBE_SECONDS if ready is None else pause) if stuck else 0
-            if silence >= (part.suspended_seconds if suspended else part.silent_seconds):
+            limit = part.suspended_seconds if suspended else part.silent_seconds
+            if silence >= limit and not self._is_held(part):
                 log.error("%s is frozen, and is replaced.", part.name)
                 signal_all(process.pid, signal.SIGKILL)
             await asyncio.sleep(pause)

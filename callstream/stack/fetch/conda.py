@@ -54,6 +54,8 @@ async def _install(specs: tuple[str, ...], prefix: Path, report: Report) -> None
             report(self.done / sum(sizes.values()))
             return operation
 
+    # The methods that it inherits do nothing, as rattler intends.
+    reporter = Reporter()  # type: ignore[abstract]
     await rattler.install(
-        records, prefix, cache_dir=downloads / "packages", show_progress=False, reporter=Reporter()
+        records, prefix, cache_dir=downloads / "packages", show_progress=False, reporter=reporter
     )
