@@ -1,0 +1,84 @@
+"""`callstream chat`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from backbone.errors import CallstreamError
+from backbone.paths import EXAMPLE_AGENTS
+
+if TYPE_CHECKING:
+    from backbone.records import Decision
+
+app = typer.Typer()
+
+
+@app.command()
+def chat(
+    agent: Annotated[Path, typer.Option(help="The agent's folder.")] = EXAMPLE_AGENTS / "northwind",
+    each: Annotated[bool, typer.Option("--each", help="Every line starts a new call.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="One decision a line.")] = False,
+    caller: Annotated[
+        str | None, typer.Option("--from", help="The caller's number; withheld if not given.")
+    ] = None,
+    closed: Annotated[bool, typer.Option("--closed", help="No operator is working.")] = False,
+) -> None:
+    """Talk to an agent in text. It needs no services, and tools have no effect."""
+    import asyncio
+
+    from backbone.records import TurnContext
+    from backbone.settings import Settings
+    from processors.models import LiveModels
+    from processors.orchestrator import Rehearsal, prepare
+
+    ready, models = prepare(agent), LiveModels()
+    for one in (ready, *ready.demos.values()):
+        for choice in one.settings.models:
+            models.provider(choice)
+    context = TurnContext(humans="closed" if closed else "available")
+    segments = Settings.load().max_context_segments
+
+    with asyncio.Runner() as runner:
+
+        def answer_the_phone() -> Rehearsal:
+            call = Rehearsal(ready, models, caller, context, max_segments=segments)
+            greeting = runner.run(call.greet())
+            if not (each or as_json):
+                print(_as_text(greeting), flush=True)
+            return call
+
+        try:
+            call = None if each else answer_the_phone()
+            for line in _lines(prompt=not as_json):
+                decision = runner.run((call or answer_the_phone()).hear(line))
+                shown = decision.model_dump_json(exclude={"checkpoint"})
+                print(shown if as_json else _as_text(decision), flush=True)
+        finally:
+            runner.run(models.close())
+
+
+def _lines(prompt: bool) -> Iterator[str]:
+    for number in range(1, sys.maxsize):
+        if prompt and sys.stdin.isatty():
+            print("> ", end="", flush=True)
+        if not (line := sys.stdin.buffer.readline()):
+            return
+        try:
+            yield line.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise CallstreamError(f"Line {number} of the input is not UTF-8 text.") from None
+
+
+def _as_text(decision: "Decision") -> str:
+    notes = [
+        decision.action if decision.action != "reply" else "",
+        decision.handoff_code,
+        decision.safety if decision.safety not in ("none", decision.handoff_code) else "",
+        *decision.kb_refs[:1],
+        *(call.name for call in decision.tool_calls),
+    ]
+    note = ", ".join(filter(None, notes))
+    return f"{decision.reply_text}  [{note}]".strip() if note else decision.reply_text

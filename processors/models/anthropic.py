@@ -1,0 +1,86 @@
+"""Anthropic's Messages API."""
+
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import anthropic
+import httpx2
+from anthropic.types import ToolParam
+
+from processors.models.protocol import IDLE_SECONDS, ModelFault, Piece, Prompt, proposal
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class Anthropic:
+    _client: anthropic.AsyncAnthropic
+
+    async def stream(self, model: str, prompt: Prompt) -> AsyncGenerator[Piece]:
+        tool, arguments, stop = "", "", None
+        try:
+            async with await self._request(model, prompt) as events:
+                async for event in events:
+                    if event.type == "content_block_start":
+                        if event.content_block.type == "tool_use":
+                            tool, arguments = event.content_block.name, ""
+                    elif event.type == "content_block_delta":
+                        if event.delta.type == "text_delta":
+                            yield event.delta.text
+                        elif event.delta.type == "input_json_delta":
+                            arguments += event.delta.partial_json
+                    elif event.type == "message_delta":
+                        stop = event.delta.stop_reason
+        except anthropic.APIError as error:
+            # An overload can also come in the middle of a stream whose status was 200.
+            log.warning("Anthropic answered with %s.", type(error).__name__)
+            raise ModelFault("unavailable") from None
+        if stop not in ("end_turn", "tool_use"):
+            raise ModelFault("refusal" if stop == "refusal" else "broken")
+        if tool:
+            yield proposal(tool, arguments)
+
+    async def _request(
+        self, model: str, prompt: Prompt
+    ) -> anthropic.AsyncStream[anthropic.types.RawMessageStreamEvent]:
+        tools = [
+            ToolParam(name=tool.name, description=tool.description, input_schema=tool.parameters)
+            for tool in prompt.tools
+        ]
+        return await self._client.messages.create(
+            model=model,
+            max_tokens=prompt.max_tokens,
+            # The tools come before the system prompt, so this one mark caches both.
+            system=[
+                {
+                    "type": "text",
+                    "text": prompt.instructions,
+                    "cache_control": {"type": "ephemeral"},
+                }
+            ],
+            messages=[{"role": each.role, "content": each.text} for each in prompt.messages],
+            tools=tools or anthropic.omit,
+            tool_choice=(
+                {"type": "auto", "disable_parallel_tool_use": True} if tools else anthropic.omit
+            ),
+            stream=True,
+        )
+
+    async def warm(self) -> None:
+        with suppress(anthropic.APIError):
+            await self._client.models.with_raw_response.list(limit=1)
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def connect(api_key: str, base_url: str | None) -> Anthropic:
+    http = anthropic.DefaultAsyncHttpxClient(limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS))
+    client = anthropic.AsyncAnthropic(
+        api_key=api_key, base_url=base_url, max_retries=0, http_client=http
+    )
+    # The SDK imports each resource at its first use, which must not be during a call.
+    _ = client.messages, client.models
+    return Anthropic(client)

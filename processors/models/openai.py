@@ -1,0 +1,92 @@
+"""Any endpoint that speaks OpenAI's Chat Completions API, such as Gemini's or llama.cpp's."""
+
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from dataclasses import dataclass
+
+import httpx2
+import openai
+from openai.types.chat import (
+    ChatCompletionChunk,
+    ChatCompletionFunctionToolParam,
+    ChatCompletionMessageParam,
+)
+
+from processors.models.protocol import IDLE_SECONDS, ModelFault, Piece, Prompt, proposal
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(eq=False)
+class OpenAiCompatible:
+    _client: openai.AsyncOpenAI
+
+    async def stream(self, model: str, prompt: Prompt) -> AsyncGenerator[Piece]:
+        tool, arguments, finish, refused = "", "", None, False
+        try:
+            async with await self._request(model, prompt) as chunks:
+                async for chunk in chunks:
+                    for choice in chunk.choices[:1]:
+                        finish = choice.finish_reason or finish
+                        refused = refused or bool(choice.delta.refusal)
+                        if choice.delta.content:
+                            yield choice.delta.content
+                        for call in choice.delta.tool_calls or ():
+                            # Only the first call counts. Some servers give no call an index.
+                            if call.function and not call.index:
+                                tool = tool or call.function.name or ""
+                                arguments += call.function.arguments or ""
+        except openai.APIError as error:
+            log.warning("The model's endpoint answered with %s.", type(error).__name__)
+            raise ModelFault("unavailable") from None
+        if refused or finish not in ("stop", "tool_calls"):
+            raise ModelFault("refusal" if refused or finish == "content_filter" else "broken")
+        if tool:
+            yield proposal(tool, arguments)
+
+    async def _request(self, model: str, prompt: Prompt) -> openai.AsyncStream[ChatCompletionChunk]:
+        messages: list[ChatCompletionMessageParam] = [
+            {"role": "system", "content": prompt.instructions}
+        ]
+        for each in prompt.messages:
+            if each.role == "user":
+                messages.append({"role": "user", "content": each.text})
+            else:
+                messages.append({"role": "assistant", "content": each.text})
+        tools: list[ChatCompletionFunctionToolParam] = [
+            {
+                "type": "function",
+                "function": {
+                    "name": t.name,
+                    "description": t.description,
+                    "parameters": t.parameters,
+                },
+            }
+            for t in prompt.tools
+        ]
+        # OpenAI's newer models refuse the older name, which is the one that other servers know.
+        own_host = self._client.base_url.host == "api.openai.com"
+        return await self._client.chat.completions.create(
+            model=model,
+            messages=messages,
+            tools=tools or openai.omit,
+            max_tokens=openai.omit if own_host else prompt.max_tokens,
+            max_completion_tokens=prompt.max_tokens if own_host else openai.omit,
+            stream=True,
+        )
+
+    async def warm(self) -> None:
+        with suppress(openai.APIError):
+            await self._client.models.with_raw_response.list()
+
+    async def close(self) -> None:
+        await self._client.close()
+
+
+def connect(api_key: str, base_url: str | None) -> OpenAiCompatible:
+    http = openai.DefaultAsyncHttpxClient(limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS))
+    client = openai.AsyncOpenAI(api_key=api_key, base_url=base_url, max_retries=0, http_client=http)
+    # The SDK imports each resource at its first use, which must not be during a call.
+    _ = client.chat.completions, client.models
+    return OpenAiCompatible(client)

@@ -1,0 +1,107 @@
+"""One turn, from request to decision. A live call, `chat`, `replay` and `eval` all come here."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import dataclass, replace
+
+from prometheus_client import Counter
+from pydantic import ValidationError
+
+from backbone import language
+from backbone.errors import cause_of
+from backbone.records import Decision, ModelExchange, Sentence, TurnContext, TurnRequest
+from processors.knowledge import Found
+from processors.models import Models, Recorder
+from processors.orchestrator import answers, policy
+from processors.orchestrator.handoff import announcement
+from processors.orchestrator.roster import ReadyAgent
+from processors.orchestrator.state import State
+from processors.orchestrator.turn import Move, Turn
+from processors.orchestrator.wording import Consultation
+from processors.phrasebook import Speech, phrasebook
+from processors.understanding import Reading, read
+
+log = logging.getLogger(__name__)
+
+FAULTS = Counter("callstream_decision_faults", "Turns that were handed off for an error of ours.")
+
+
+@dataclass(frozen=True)
+class Decided:
+    # Those that were not yielded ahead of this.
+    sentences: Speech
+    decision: Decision
+    context: TurnContext
+    exchanges: tuple[ModelExchange, ...] = ()
+
+
+async def take_turn(
+    agent: ReadyAgent,
+    request: TurnRequest,
+    context: TurnContext,
+    models: Models,
+    retrieval_seconds: float | None = None,
+) -> AsyncGenerator[Sentence | Decided]:
+    """A model's sentences as they are ready, then the decision. An error becomes a handoff."""
+    began, recorder, spoken = time.monotonic(), Recorder(models), list[Sentence]()
+    try:
+        turn = await _perceive(agent, request, context, retrieval_seconds)
+        move = await asyncio.to_thread(policy.choose_move, turn)
+        consultation = Consultation(turn, move, recorder)
+        async with aclosing(consultation.sentences()) as sentences:
+            async for sentence in sentences:
+                spoken.append(sentence)
+                yield sentence
+        move = consultation.move
+        decision = policy.decision_of(turn, move, consultation.model)
+        decided = Decided(move.speech[len(spoken) :], decision, turn.context)
+    except Exception as error:
+        log.error("A turn failed: %s", cause_of(error), extra={"call_id": request.call_id})
+        decided = fault(request, context, agent.settings.language, tuple(spoken))
+    latency = {"latency_ms": round(1000 * (time.monotonic() - began))}
+    decision = decided.decision.model_copy(update=latency)
+    yield replace(decided, decision=decision, exchanges=tuple(recorder.exchanges))
+
+
+async def decide(
+    agent: ReadyAgent, request: TurnRequest, context: TurnContext, models: Models
+) -> Decided:
+    """`take_turn` for those who don't speak: `sentences` is the whole reply."""
+    *early, decided = [step async for step in take_turn(agent, request, context, models)]
+    assert isinstance(decided, Decided)
+    spoken = tuple(step for step in early if isinstance(step, Sentence))
+    return replace(decided, sentences=spoken + decided.sentences)
+
+
+async def _perceive(
+    agent: ReadyAgent, request: TurnRequest, context: TurnContext, seconds: float | None
+) -> Turn:
+    state = State.of(request.checkpoint)
+    speaker, reading = agent.demos.get(state.demo or "", agent), Reading()
+    if request.heard.strip():
+        reading = await asyncio.to_thread(read, request.heard, speaker.settings.language)
+    turn = Turn(speaker, request, context, state, reading, Found("none"))
+    if turn.small_talk or reading.safety != "none" or context.retrieval_late:
+        return turn
+    try:
+        async with asyncio.timeout(seconds):
+            return replace(turn, found=await asyncio.to_thread(answers.search, turn))
+    except TimeoutError:
+        return replace(turn, context=context.model_copy(update={"retrieval_late": True}))
+
+
+def fault(request: TurnRequest, context: TurnContext, code: str, spoken: Speech = ()) -> Decided:
+    """A handoff that needs nothing but the request."""
+    FAULTS.inc()
+    words, state = phrasebook(code if code in language.known() else "en"), State()
+    with suppress(ValidationError):
+        state = State.of(request.checkpoint).but(question=None, form=None)
+    if request.heard.strip():
+        state = policy.with_request(state, request.heard.strip(), main=not state.topic)
+    say = announcement(words, "system_fault")
+    reason = words.text("reason_system_fault")
+    move = Move("fault", state, spoken + say, None, "handoff", "system_fault", reason, rule="fault")
+    return Decided(say, policy.described(request, context, words, move, state), context)

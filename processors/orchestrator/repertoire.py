@@ -1,0 +1,39 @@
+"""What an agent is likely to say, so that the gateway can voice it before anyone calls."""
+
+from itertools import chain, islice
+
+from processors.orchestrator.courtesies import welcome
+from processors.orchestrator.roster import ReadyAgent
+from processors.phrasebook import Speech, phrasebook
+
+_MOST = 300
+_COMMONEST = (
+    "disclosure",
+    "how_can_i_help",
+    "handoff",
+    "no_answer",
+    "offer_person",
+    "goodbye",
+    "you_are_welcome",
+    "anything_else",
+    "all_right",
+    "crisis_caller",
+    "handoff_crisis",
+    "handoff_system_fault",
+    "handoff_sensitive_topic",
+    "handoff_unsupported_action",
+    "handoff_no_answer",
+    "robot",
+    "what_do_you_need",
+    "present",
+    "ask_name",
+    "own_number",
+    "is_that_right",
+)
+
+
+def repertoire(agent: ReadyAgent) -> Speech:
+    words = phrasebook(agent.settings.language)
+    answers = (words.speech(each.answer, cacheable=True) for each in agent.knowledge.articles)
+    speeches = chain([welcome(agent.settings)], map(words.say, _COMMONEST), answers)
+    return tuple(dict.fromkeys(islice(chain.from_iterable(speeches), _MOST)))

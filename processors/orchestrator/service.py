@@ -1,0 +1,60 @@
+"""The `orchestrator` service."""
+
+import asyncio
+import gc
+from contextlib import AsyncExitStack
+
+from backbone import topics
+from backbone.bus import Entry
+from backbone.database import open_database
+from backbone.queues import QueueSettings
+from backbone.records import TurnRequest
+from backbone.service import Service
+from processors.models import LiveModels
+from processors.orchestrator.answering import Answerer
+from processors.orchestrator.context import Staffing
+from processors.orchestrator.roster import ReadyAgent, Roster
+from processors.understanding import warm_up
+
+RELOAD_SECONDS = 2
+
+
+async def serve(service: Service) -> None:
+    settings, models = service.settings, LiveModels()
+    staffing = Staffing(QueueSettings.load())
+
+    def warm(agent: ReadyAgent) -> None:
+        for choice in agent.settings.models:
+            models.provider(choice)
+        agent.knowledge.search(agent.settings.name)
+
+    await asyncio.to_thread(warm_up)
+    roster = await asyncio.to_thread(Roster, settings.agents, warm)
+    # What was loaded lives on, so the collector need not pause a turn to walk it.
+    gc.freeze()
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(models.close)
+        bus = await stack.enter_async_context(service.bus())
+        database = None
+        if settings.postgres:
+            database = await stack.enter_async_context(open_database(settings))
+        # Left last, so that the turns in hand are answered before the bus closes.
+        turns = await stack.enter_async_context(asyncio.TaskGroup())
+        answerer = Answerer(roster, models, staffing, database, bus.send, turns)
+
+        async def handle(batch: list[Entry]) -> None:
+            answerer.take(e.record for e in batch if isinstance(e.record, TurnRequest))
+
+        async def answer_turns() -> None:
+            await staffing.caught_up.wait()
+            await bus.consume(
+                "orchestrator", [topics.TURN_REQUESTS], handle, on_assign=service.assigned
+            )
+
+        await service.until_stopped(answer_turns(), staffing.follow(bus), _reload_often(roster))
+
+
+async def _reload_often(roster: Roster) -> None:
+    while True:
+        await asyncio.sleep(RELOAD_SECONDS)
+        await asyncio.to_thread(roster.reload)
