@@ -25,7 +25,7 @@ _PHONE_MODULES = """
     app_playback bridge_simple codec_alaw codec_ulaw func_sorcery pbx_config res_timing_timerfd
     res_pjproject res_sorcery_astdb res_sorcery_config res_sorcery_memory res_pjsip
     res_pjsip_authenticator_digest res_pjsip_caller_id res_pjsip_endpoint_identifier_user
-    res_pjsip_header_funcs res_pjsip_pubsub res_pjsip_registrar res_pjsip_sdp_rtp
+    res_pjsip_pubsub res_pjsip_registrar res_pjsip_sdp_rtp
     res_pjsip_session res_rtp_asterisk chan_pjsip
 """
 
@@ -196,9 +196,8 @@ CALLSTREAM_QUEUE_OPTIONS = rI
 
 [enter]
 ; The test caller finds its call's id as the name in the answer's P-Asserted-Identity.
-exten => s,1,GotoIf($[${{LEN(${{PJSIP_HEADER(read,X-Callstream-Test-Id)}})}} = 0]?announce)
- same => n,Set(CONNECTEDLINE(all,i)="${{UNIQUEID}}" <0>)
- same => n(announce),Gosub(callstream,s,1(${{ARG1}},${{ARG2}}))
+exten => s,1,Set(CONNECTEDLINE(all,i)="${{UNIQUEID}}" <0>)
+ same => n,Gosub(callstream,s,1(${{ARG1}},${{ARG2}}))
  same => n,Goto(callstream-queue,s,1)
 
 [operators]
