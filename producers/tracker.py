@@ -150,16 +150,17 @@ class Tracker:
             self._on_line(call, event["DestUniqueid"], event["DestChannel"])
 
     def _on_line(self, call: Call, channel_id: str, channel: str) -> None:
-        if channel_id not in call.on_line:
-            call.on_line.add(channel_id)
-            if len(call.on_line) > 1 and call.waits_for is None:
-                self._connect(call, channel)
+        call.on_line.add(channel_id)
+        if len(call.on_line) > 1 and call.waits_for is None:
+            self._connect(call, channel)
 
     def _bridged(self, call: Call, event: Headers, *, entered: bool) -> None:
         channel_id, bridge = event["Uniqueid"], event["BridgeUniqueid"]
         if not is_party(event["Channel"]):
             return
-        self._on_line(call, channel_id, event["Channel"])
+        # Leaving tells of a party only if the capture began too late to show them enter.
+        if entered or channel_id not in call.on_line:
+            self._on_line(call, channel_id, event["Channel"])
         members = self._bridges.setdefault(bridge, {})
         if not entered:
             members.pop(channel_id, None)

@@ -1,0 +1,1 @@
+"""Checks of a PBX and of all else that Callstream needs. They change nothing."""

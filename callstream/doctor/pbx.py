@@ -1,0 +1,117 @@
+"""Checks of Asterisk, through AMI and with the services' own rights."""
+
+from backbone.ami import Ami, connect
+from backbone.errors import CallstreamError
+from backbone.records import now
+from backbone.service import split_address
+from backbone.settings import Settings
+from callstream.doctor.finding import Finding, verdict
+from callstream.stack.asterisk_config import DIALPLAN, required_modules
+from producers.ami import queue_statuses
+from sinks.asterisk import dialplan
+
+ACTIONS = ("Getvar", "Setvar", "Status", "Redirect", "Hangup", "QueueStatus")
+ENTRANCES = (
+    ("callstream", "s"),
+    ("callstream-ai", "s"),
+    ("callstream-ai", "reattach"),
+    ("callstream-handoff", "s"),
+    ("callstream-handoff", "priority"),
+    ("callstream-ring", "s"),
+    ("callstream-queue", "s"),
+    ("callstream-moved", "s"),
+    ("callstream-record", "start"),
+)
+
+
+async def check_pbx(settings: Settings, queues: dict[str, str]) -> list[Finding]:
+    """`queues` maps each queue that calls may go to onto the setting that names it."""
+    findings = []
+    try:
+        async with connect(settings) as ami:
+            findings.append(Finding("AMI", f"Signed in at {settings.ami}."))
+            findings.append(rights := await _rights(ami))
+            if rights.ok:
+                findings += [await _modules(ami), await _contexts(ami), await _globals(ami)]
+                findings.append(await _queues(ami, queues))
+    except CallstreamError as error:
+        fix = (
+            "Set CALLSTREAM_AMI to the PBX's host:port, enable AMI in manager.conf and add the "
+            f"user in {DIALPLAN.with_name('manager.conf.sample')}."
+        )
+        findings.append(Finding("AMI", str(error), fix))
+    return findings
+
+
+async def _rights(ami: Ami) -> Finding:
+    allowed = await ami.send("ListCommands")
+    return verdict(
+        "AMI rights",
+        [f"{action} is not allowed." for action in ACTIONS if not allowed[action]],
+        "Every action is allowed. AMI does not show read rights: they must be "
+        "system,call,agent,user.",
+        "Give the user `write = call,reporting` in manager.conf and run `manager reload`. "
+        "QueueStatus also needs app_queue.so to be loaded.",
+    )
+
+
+async def _modules(ami: Ami) -> Finding:
+    # Without func_module, Asterisk can't be asked about the others.
+    asked = required_modules() if await _loaded(ami, "func_module") else ["func_module"]
+    return verdict(
+        "Modules",
+        [f"{name}.so is not loaded." for name in asked if not await _loaded(ami, name)],
+        "All are loaded.",
+        "Run `module load NAME` in Asterisk for each, and keep them in modules.conf. "
+        "AudioSocket comes with Asterisk 18 and later.",
+    )
+
+
+async def _loaded(ami: Ami, module: str) -> bool:
+    return await ami.value(f"IFMODULE({module}.so)") == "1"
+
+
+async def _contexts(ami: Ami) -> Finding:
+    missing = [c for c, exten in ENTRANCES if not await dialplan.extension_exists(ami, c, exten)]
+    return verdict(
+        "Dialplan",
+        [f"[{context}] is missing or out of date." for context in dict.fromkeys(missing)],
+        "Every context is there.",
+        f"Copy {DIALPLAN} beside extensions.conf, add `#include callstream.conf` at the end of "
+        "that, and run `dialplan reload`.",
+    )
+
+
+async def _globals(ami: Ami) -> Finding:
+    faults = []
+    gateways = await ami.value("CALLSTREAM_GATEWAYS")
+    for address in gateways.split("&"):
+        try:
+            split_address(address)
+        except CallstreamError as error:
+            faults.append(f"CALLSTREAM_GATEWAYS: {error}")
+    if not await ami.value("CALLSTREAM_OPERATORS"):
+        faults.append("CALLSTREAM_OPERATORS is not set, so no operator can claim a call.")
+    for name in ("CALLSTREAM_OPERATORS", "CALLSTREAM_QUEUE_CONTEXT", "CALLSTREAM_OVERFLOW"):
+        context = await ami.value(name)
+        if context and await ami.value(f"DIALPLAN_EXISTS({context})") != "1":
+            faults.append(f"{name}: there is no context [{context}].")
+    recordings = await ami.value("CALLSTREAM_RECORDINGS")
+    return verdict(
+        "Globals",
+        faults,
+        f"Gateways: {gateways}. Recordings: {recordings or 'none are made'}.",
+        f"Set them in [globals] as {DIALPLAN.with_name('globals.conf.sample')} shows, and run "
+        "`dialplan reload`.",
+    )
+
+
+async def _queues(ami: Ami, queues: dict[str, str]) -> Finding:
+    statuses = queue_statuses(await ami.collect("QueueStatus"), now())
+    known = ", ".join(f"{s.queue} ({s.logged_in} logged in)" for s in statuses) or "none"
+    return verdict(
+        "Queues",
+        await dialplan.missing_queues(ami, queues),
+        f"Asterisk has {known}.",
+        f"Add the queue to queues.conf, or name one that Asterisk has: {known}.",
+    )
