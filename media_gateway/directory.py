@@ -1,0 +1,64 @@
+"""The calls that Asterisk may bring, from the session events of all calls."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from backbone.records import Route, SessionEvent
+from media_gateway.turns.attachment import WITH_PEOPLE
+
+# How far back a gateway reads at its start, and so the oldest call that an operator can return.
+HORIZON = timedelta(hours=4)
+
+
+@dataclass
+class Listing:
+    call_id: str
+    route: Route
+    routed_at: datetime
+    epoch: int = 0
+    """The latest attachment, on any gateway."""
+    attached: bool = False
+    with_agent_since: datetime | None = None
+    """None while the call is with people. A return starts the longest call anew."""
+    handed_off_at: datetime | None = None
+    """Set from a gateway's handoff until the call reaches people."""
+
+
+class Directory:
+    def __init__(self) -> None:
+        self.by_call: dict[str, Listing] = {}
+        self.by_media: dict[str, Listing] = {}
+
+    @property
+    def busy(self) -> bool:
+        """Some gateway holds a call."""
+        return any(listing.attached for listing in self.by_call.values())
+
+    def note(self, event: SessionEvent) -> None:
+        listing = self.by_call.get(event.call_id)
+        if listing is None:
+            if (route := event.route) and route.mode == "ai" and route.media_id:
+                listing = Listing(event.call_id, route, event.at)
+                self.by_call[event.call_id] = self.by_media[route.media_id.lower()] = listing
+        elif event.kind == "ended":
+            self._remove(listing)
+        elif event.kind in WITH_PEOPLE:
+            listing.attached, listing.with_agent_since, listing.handed_off_at = False, None, None
+        elif event.kind == "media_attached" and event.epoch >= listing.epoch:
+            listing.epoch, listing.attached = event.epoch, True
+            listing.with_agent_since = listing.with_agent_since or event.at
+        elif event.kind == "media_lost" and event.epoch == listing.epoch:
+            listing.attached = False
+        elif event.kind == "handoff_requested" and 0 < event.epoch == listing.epoch:
+            listing.handed_off_at = event.at
+
+    def forget_old(self, now: datetime) -> None:
+        """For calls whose end was never reported. The oldest come first."""
+        while (oldest := next(iter(self.by_call.values()), None)) and (
+            now - oldest.routed_at > HORIZON
+        ):
+            self._remove(oldest)
+
+    def _remove(self, listing: Listing) -> None:
+        del self.by_call[listing.call_id]
+        self.by_media.pop((listing.route.media_id or "").lower(), None)

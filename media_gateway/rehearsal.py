@@ -1,0 +1,84 @@
+"""Voicing each agent's fixed sentences into the cache, while nobody is on the line."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+
+from backbone.agents import Agent
+from backbone.bus import Bus
+from backbone.conversation import Conversation
+from backbone.errors import CallstreamError, cause_of
+from backbone.records import Reply, Route, Sentence, now
+from media_gateway.repertoire import Repertoire
+from media_gateway.turns.words import language_of
+
+log = logging.getLogger(__name__)
+
+_ANSWER_SECONDS = 5
+_IDLE_SECONDS = 2
+# The orchestrator lists the greeting first, and every call needs that before anything else.
+_FIRST_FEW = 4
+
+
+class Rehearsal:
+    def __init__(self, bus: Bus, repertoire: Repertoire, busy: Callable[[], bool]) -> None:
+        self.call_id = f"rehearsal-{uuid.uuid4().hex}"
+        self._bus, self._repertoire, self._busy = bus, repertoire, busy
+        self._replies: asyncio.Queue[Reply] = asyncio.Queue()
+        self._done: dict[str, Agent] = {}
+        self._requests = 0
+
+    def answered(self, reply: Reply) -> None:
+        self._replies.put_nowait(reply)
+
+    async def run(self) -> None:
+        while True:
+            scripts = {}
+            for agent in list(self._repertoire.agents.values()):
+                if self._done.get(agent.id) != agent and (script := await self._script(agent)):
+                    scripts[agent.id], self._done[agent.id] = script, agent
+            lines = [
+                (place, agent_id, sentence)
+                for agent_id, script in scripts.items()
+                for place, sentence in enumerate(script)
+            ]
+            for _, agent_id, sentence in sorted(lines, key=lambda line: line[0]):
+                await self._voice(agent_id, sentence)
+            await asyncio.sleep(_IDLE_SECONDS)
+
+    async def _script(self, agent: Agent) -> list[Sentence] | None:
+        """None if no orchestrator answers yet."""
+        language = agent.settings.language
+        route = Route(
+            mode="ai",
+            reason="rehearsal",
+            tenant=agent.tenant,
+            queue="",
+            handoff_queue="",
+            agent=agent.id,
+            language=language,
+        )
+        self._requests += 1
+        asking = Conversation(self.call_id, route, turn=self._requests)
+        self._bus.send(asking.request("rehearsal", now(), draft=True))
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_ANSWER_SECONDS):
+                while (reply := await self._replies.get()).turn != self._requests:
+                    pass
+            theirs = [sentence for sentence in reply.sentences if sentence.cacheable]
+            phrases = language_of(language).phrases.all()
+            ours = [Sentence(text=text, language=language) for text in phrases]
+            return theirs[:_FIRST_FEW] + ours + theirs[_FIRST_FEW:]
+        return None
+
+    async def _voice(self, agent_id: str, sentence: Sentence) -> None:
+        # Gateways may share a machine, so a call on any of them comes first.
+        while self._busy():  # noqa: ASYNC110
+            await asyncio.sleep(_IDLE_SECONDS)
+        try:
+            speech = await self._repertoire.speech(agent_id, sentence.language)
+            await speech.prewarm([sentence.text])
+        except CallstreamError as error:
+            log.warning("A sentence of %s was not voiced ahead: %s", agent_id, cause_of(error))

@@ -1,0 +1,80 @@
+"""Each agent's recogniser and voice, kept in step with the agents' folders."""
+
+import asyncio
+import logging
+import os
+
+from backbone.agents import Agent, Agents
+from backbone.errors import CallstreamError
+from media_gateway.speech.protocols import SpeechChoice
+from media_gateway.speech.providers import LOCAL, Providers, Speech
+from media_gateway.turns.words import language_of
+
+log = logging.getLogger(__name__)
+
+_RELOAD_SECONDS = 2
+# For each core. A local model takes most of a second of one for each turn.
+_CALLS_WITH_LOCAL_MODELS, _CALLS_WITH_CLOUD_PROVIDERS = 4, 100
+# One event loop serves them all, however many cores there are.
+_MOST_CALLS = 200
+
+
+class Repertoire:
+    def __init__(self, agents: Agents, providers: Providers) -> None:
+        self.agents: dict[str, Agent] = {}
+        """Those that can speak. An edit takes effect once its voice is ready."""
+        self._folders, self._providers = agents, providers
+        self._speech: dict[tuple[str, str], Speech] = {}
+        self._refused: set[str] = set()
+
+    async def load(self) -> None:
+        """Raises `CallstreamError` for an agent that could not speak."""
+        for agent in self._folders.by_id.values():
+            await self._take_on(agent)
+
+    async def follow_edits(self) -> None:
+        while True:
+            await asyncio.sleep(_RELOAD_SECONDS)
+            await asyncio.to_thread(self._folders.reload)
+            for agent in self._folders.by_id.values():
+                if agent != self.agents.get(agent.id) and agent.version not in self._refused:
+                    try:
+                        await self._take_on(agent)
+                    except CallstreamError as error:
+                        self._refused.add(agent.version)
+                        log.error("An edit was refused: %s", error)
+
+    def ready(self, agent: str, language: str) -> Speech | None:
+        return self._speech.get((agent, language))
+
+    async def speech(self, agent: str, language: str) -> Speech:
+        """A language other than the agent's own is loaded when a reply first uses it."""
+        if (agent, language) not in self._speech:
+            choice = _choice(self.agents[agent], language)
+            self._speech[agent, language] = await self._providers.speech(choice)
+        return self._speech[agent, language]
+
+    def call_limit(self) -> int:
+        names = [name for one in self._speech.values() for name in (one.asr_name, one.tts_name)]
+        local = any(name == LOCAL for name in names)
+        each = _CALLS_WITH_LOCAL_MODELS if local else _CALLS_WITH_CLOUD_PROVIDERS
+        return min(_MOST_CALLS, each * (os.cpu_count() or 1))
+
+    async def _take_on(self, agent: Agent) -> None:
+        language = agent.settings.language
+        try:
+            phrases = language_of(language).phrases
+            speech = await self._providers.speech(_choice(agent, language))
+        except CallstreamError as error:
+            raise CallstreamError(f"{agent.folder}: {error}") from None
+        # These two are for when things go wrong, the voice included. The rest can wait.
+        await speech.prewarm([phrases.outage, phrases.handoff])
+        self._speech = {key: one for key, one in self._speech.items() if key[0] != agent.id}
+        self._speech[agent.id, language] = speech
+        self.agents[agent.id] = agent
+
+
+def _choice(agent: Agent, language: str) -> SpeechChoice:
+    chosen = agent.settings.speech
+    voice = chosen.voice if language == agent.settings.language else None
+    return SpeechChoice(language, chosen.asr, chosen.tts, voice, chosen.key_terms)

@@ -1,0 +1,119 @@
+"""What the machine is told, and what it asks for. Records from the bus are events too."""
+
+from dataclasses import dataclass
+
+from backbone.records import Record, Reply, ToolResult
+from media_gateway.speech.protocols import Heard
+from media_gateway.turns.playback import Clip
+
+
+@dataclass(frozen=True)
+class Attached:
+    """The first event."""
+
+
+@dataclass(frozen=True)
+class SpeechStarted:
+    ago: float = 0
+    """Detection lags behind the sound by this many seconds."""
+
+
+@dataclass(frozen=True)
+class SpeechStopped:
+    ago: float = 0
+
+
+@dataclass(frozen=True)
+class Recognized:
+    take: int
+    heard: Heard | None
+    """None if every recogniser failed."""
+    provider: str | None = None
+
+
+@dataclass(frozen=True)
+class Voiced:
+    """More of a clip's audio."""
+
+    clip: Clip
+    pcm: bytes
+    provider: str | None = None
+
+
+@dataclass(frozen=True)
+class VoiceEnded:
+    clip: Clip
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class KeyPressed:
+    key: str
+
+
+@dataclass(frozen=True)
+class BrokerLost:
+    pass
+
+
+@dataclass(frozen=True)
+class DrainBegan:
+    """The gateway is stopping, and another should take the call at a quiet moment."""
+
+
+@dataclass(frozen=True)
+class LineClosed:
+    """A hang-up or a Redirect: the socket can't tell which."""
+
+
+Event = (
+    Attached
+    | SpeechStarted
+    | SpeechStopped
+    | Recognized
+    | Voiced
+    | VoiceEnded
+    | KeyPressed
+    | Reply
+    | ToolResult
+    | BrokerLost
+    | DrainBegan
+    | LineClosed
+)
+
+
+@dataclass(frozen=True)
+class OpenStretch:
+    """Give the caller's audio from here on to a new stretch."""
+
+
+@dataclass(frozen=True)
+class Recognize:
+    """Transcribe the newest stretch, and answer with `Recognized`."""
+
+    take: int
+
+
+@dataclass(frozen=True)
+class Synthesize:
+    """Answer with `Voiced` for each chunk, and then `VoiceEnded`."""
+
+    clip: Clip
+    urgent: bool = False
+    """It does not wait behind the clips that were asked for earlier."""
+
+
+@dataclass(frozen=True)
+class Cancel:
+    """Stop work on a take or a clip."""
+
+    work: int | Clip
+
+
+@dataclass(frozen=True)
+class CloseLine:
+    """The dialplan then tries another gateway, and failing that the human queue."""
+
+
+# A record is to be published.
+Action = Record | OpenStretch | Recognize | Synthesize | Cancel | CloseLine

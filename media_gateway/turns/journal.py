@@ -1,0 +1,111 @@
+"""The records of one attachment. The caller's words pass through here, and so are redacted."""
+
+import copy
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Literal
+
+from backbone.conversation import Conversation
+from backbone.records import Command, EventKind, Expectation, Handoff, SessionEvent, Utterance
+from backbone.redaction import MASK, Redactor
+from media_gateway.turns.clock import Clock
+from media_gateway.turns.events import Action
+from media_gateway.turns.hearing import Speech
+from media_gateway.turns.playback import Saying
+
+
+@dataclass
+class Journal:
+    gateway: str
+    conversation: Conversation
+    clock: Clock
+    actions: list[Action]
+    redactor: Redactor = field(default_factory=Redactor)
+    sequence_no: int = 0
+    _events: int = 0
+
+    def event(
+        self,
+        kind: EventKind,
+        detail: str = "",
+        *,
+        turn: int | None = None,
+        handoff: Handoff | None = None,
+    ) -> None:
+        self._events += 1
+        self.actions.append(
+            SessionEvent(
+                call_id=self.conversation.call_id,
+                id=f"{kind}-{self.conversation.epoch}-{self._events}",
+                at=self.clock.date(),
+                kind=kind,
+                epoch=self.conversation.epoch,
+                turn=self.conversation.turn if turn is None else turn,
+                detail=detail,
+                handoff=handoff,
+            )
+        )
+
+    def preview(self, speech: Speech, expects: Expectation) -> str:
+        """The words as they would be stored, for a draft that may come to nothing."""
+        return copy.copy(self.redactor).redact(speech.text, expects)
+
+    def caller_said(self, speech: Speech, expects: Expectation) -> str:
+        text = self.redactor.redact(speech.text, expects)
+        if MASK in text:
+            self.event("secret_heard")
+        self._utterance(
+            at=self.clock.date(speech.ended),
+            started_at=self.clock.date(speech.began),
+            turn=self.conversation.turn,
+            speaker="caller",
+            text=text,
+            confidence=speech.confidence,
+            provider=speech.provider,
+        )
+        return text
+
+    def agent_said(self, saying: Saying, *, interrupted: bool) -> None:
+        self._utterance(
+            at=self.clock.date(),
+            started_at=self.clock.date(saying.began),
+            turn=saying.turn,
+            speaker="assistant",
+            text=saying.text_played,
+            source=saying.source,
+            barge_in_interrupted=interrupted,
+            provider=next((clip.provider for clip in saying.clips if clip.provider), None),
+            timings=saying.timings,
+        )
+
+    def command(
+        self,
+        kind: Literal["handoff", "hangup"],
+        lifetime: float,
+        target: str | None = None,
+        *,
+        priority: bool = False,
+    ) -> None:
+        self.actions.append(
+            Command(
+                call_id=self.conversation.call_id,
+                id=f"{kind}-{self.conversation.epoch}",
+                at=self.clock.date(),
+                kind=kind,
+                expires_at=self.clock.date() + timedelta(seconds=lifetime),
+                issuer=self.gateway,
+                epoch=self.conversation.epoch,
+                target=target,
+                priority=priority,
+            )
+        )
+
+    def _utterance(self, **fields: object) -> None:
+        self.sequence_no += 1
+        epoch = self.conversation.epoch
+        place = {"id": f"{epoch}-{self.sequence_no}", "sequence_no": self.sequence_no}
+        self.actions.append(
+            Utterance.model_validate(
+                {"call_id": self.conversation.call_id, "epoch": epoch} | place | fields
+            )
+        )

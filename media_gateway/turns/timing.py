@@ -1,0 +1,102 @@
+"""Every default that shapes the rhythm of a call. Times are in seconds."""
+
+from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+
+Seconds = PositiveFloat
+
+
+class Timing(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    # Speech detection, which works in windows of 32 ms.
+
+    onset: Seconds = 0.064
+    """Speech that starts a stretch and pauses playback. One window alone is often a click."""
+    offset: Seconds = 0.16
+    """Quiet that starts recognition. Gaps inside a word or between two are shorter."""
+    lead_in: Seconds = 0.32
+    """Audio kept from before the onset, as detection misses a soft first consonant."""
+    echo_delay: Seconds = 0.6
+    """The longest round trip of our own voice, by way of a mobile network."""
+    echo_level: PositiveFloat = 0.15
+    """Sound under this share of our own level is echo: -20 dB with a margin of 3.5 dB."""
+    long_stretch: Seconds = 6
+    """Speech after a pause starts a new stretch past this, as recognition slows with length."""
+    longest_stretch: Seconds = 20
+    """Unbroken speech is cut here and recognised in pieces."""
+
+    # The quiet that ends a turn, by what was said.
+
+    after_complete: Seconds = 0.16
+    """A question, a whole sentence or the expected answer. People answer in about 0.2 s."""
+    after_fragment: Seconds = 0.8
+    """Words that are neither whole nor plainly unfinished."""
+    after_opening: Seconds = 1.2
+    """A bare "hi" or "yes", which is a whole turn often enough that it can't wait long."""
+    after_unfinished: Seconds = 2.0
+    """An "and", an "um", half a number or an introduction. Longer feels like a dead line."""
+    longest_habit: Seconds = 1.5
+    """A caller who pauses and goes on is given as long after a statement, up to this."""
+
+    # Waiting for the orchestrator, the voice or a tool.
+
+    first_filler: Seconds = 1.5
+    """A filler delays a reply that is just behind it, so a reply within budget gets none."""
+    next_filler: Seconds = 3.5
+    """Quiet between fillers."""
+    ask_again: Seconds = 1.5
+    """A request with no answer is sent again, for the orchestrator that replaces a dead one."""
+    longest_wait: Seconds = 10
+    """For recognition, a decision or a voice. It outlasts a failover and a provider's fallback."""
+    longest_tool: Seconds = 10
+    """For a tool's result. The orchestrator is then asked without it, and offers a person."""
+    reply_budget: Seconds = 2.0
+    """From the caller's last speech to the reply, less the time that we chose to wait."""
+
+    # Talking over each other.
+
+    last_word: Seconds = 0.3
+    """With this little left, a reply is finished rather than paused."""
+    early_answer: Seconds = 1.0
+    """With this little left, a question counts as played and a "yes" as its answer."""
+    reaction: Seconds = 0.4
+    """A caller who speaks this soon into a reply was going on, and not reacting to it."""
+    clash: Seconds = 2.0
+    """A reply that is cut off within this was a clash, and not a caller who has heard enough."""
+    shortest_speech: Seconds = 0.3
+    """Sound with no words is noise if it is shorter, and is asked for again if not."""
+
+    # Silence and endings.
+
+    silence: Seconds = 7
+    """Quiet before each of two prompts, and then before the goodbye."""
+    after_noise: Seconds = 1.5
+    """No silence prompt comes sooner after a sound, which may be a breath before speaking."""
+    farewell_grace: Seconds = 3
+    """After a goodbye, for the caller to add something."""
+    last_check: Seconds = 2
+    """For the safety check of words that came as the call was leaving us."""
+    outage_notice: Seconds = 2.2
+    """For telling the caller that the broker is down. They must be in the queue within 5 s."""
+    longest_hangup: Seconds = 30
+    """For Asterisk to hang up. Closing sooner would queue a caller who has said goodbye."""
+
+    # The keypad.
+
+    lone_key: Seconds = 1.2
+    """A 0 asks for a person if no key follows within this."""
+    key_run: Seconds = 3
+    """Keys closer together than this are one number, read off a card perhaps."""
+
+    # When a person would do better. Counts are of turns in a row.
+
+    longest_turn: Seconds = 90
+    """Speech with no end of turn, such as a radio or another call."""
+    slow_turns: PositiveInt = 3
+    """Replies over budget."""
+    clashes: PositiveInt = 4
+    """Replies cut off at their start."""
+    poor_turns: PositiveInt = 3
+    """Speech with no words, or with doubtful ones."""
+    poor_confidence: PositiveFloat = 0.3
+    """Recognition under this is doubtful."""

@@ -1,0 +1,97 @@
+"""A language's words for turn-taking, from its `turns.toml`."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from backbone.language import section
+from backbone.records import HandoffCode
+
+Words = tuple[str, ...]
+
+
+def words_of(text: str) -> Words:
+    """Recognisers differ on case, hyphens, apostrophes and the dots of ё, so none of them count."""
+    return tuple(re.findall(r"[^\W_]+", re.sub("['’]", "", text.casefold().replace("ё", "е"))))
+
+
+def _parsed(phrases: Sequence[str]) -> frozenset[Words]:
+    return frozenset(filter(None, map(words_of, phrases)))
+
+
+PhraseSet = Annotated[frozenset[Words], BeforeValidator(_parsed)]
+Choices = Annotated[tuple[str, ...], Field(min_length=1)]
+_LONGEST_PHRASE = 7
+
+
+def opening(words: Words, phrases: frozenset[Words]) -> int:
+    """How many of the first words make one of the phrases."""
+    lengths = range(min(len(words), _LONGEST_PHRASE), 0, -1)
+    return next((length for length in lengths if words[:length] in phrases), 0)
+
+
+def after(words: Words, phrases: frozenset[Words]) -> Words:
+    """What is left once the phrases at the start are taken off."""
+    while length := opening(words, phrases):
+        words = words[length:]
+    return words
+
+
+def ends_with(words: Words, phrases: frozenset[Words]) -> bool:
+    return any(words[-length:] in phrases for length in range(1, _LONGEST_PHRASE + 1))
+
+
+class Vocabulary(BaseModel):
+    """The lists are explained in the English file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    backchannels: PhraseSet
+    presence_checks: PhraseSet
+    answers: PhraseSet
+    openers: PhraseSet
+    introductions: PhraseSet
+    dangling: PhraseSet
+    stranded: PhraseSet
+    phrasal_verbs: PhraseSet
+    question_starts: PhraseSet
+    closers: PhraseSet
+    shortest_sentence: int = Field(ge=1)
+    phone_digits: int = Field(ge=1)
+    trunk_prefixes: tuple[str, ...]
+
+
+class Phrases(BaseModel):
+    """What the gateway says by itself."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    fillers: Choices
+    still_here: str
+    say_again: Choices
+    line_dropped: str
+    keys_unused: str
+    silence: Choices
+    silence_goodbye: str
+    staying: str
+    handoff: str
+    outage: str
+
+    def all(self) -> list[str]:
+        values = (getattr(self, name) for name in type(self).model_fields)
+        return [text for one in values for text in ([one] if isinstance(one, str) else one)]
+
+
+class Language(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    words: Vocabulary
+    phrases: Phrases
+    reasons: dict[HandoffCode, str]
+    """Why the gateway handed off, for the operator."""
+
+
+def language_of(code: str) -> Language:
+    return section(code, "turns", Language)

@@ -1,0 +1,74 @@
+"""Frames on the socket, and telling the caller's speech from noise and echo."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from media_gateway.audiosocket import Deframer
+from media_gateway.ear import Ear
+from media_gateway.speech.vad import WINDOW_SECONDS
+from media_gateway.turns.events import SpeechStarted, SpeechStopped
+from media_gateway.turns.timing import Timing
+from tests.gateway.instant import tone
+from tests.gateway.surroundings import frame
+
+FRAMES = st.lists(st.tuples(st.integers(0, 255), st.binary(max_size=700)), max_size=8)
+
+
+def read_in_pieces(data, cuts):
+    deframer, ends = Deframer(), sorted(cut % (len(data) + 1) for cut in cuts)
+    pieces = (data[start:end] for start, end in zip([0, *ends], [*ends, len(data)], strict=True))
+    return [found for piece in pieces for found in deframer.feed(piece)]
+
+
+@given(FRAMES, st.lists(st.integers(0)))
+def test_frames_come_out_the_same_however_the_reads_split_them(frames, cuts):
+    assert read_in_pieces(b"".join(frame(*one) for one in frames), cuts) == frames
+
+
+@given(st.binary(max_size=3000), st.lists(st.integers(0)))
+def test_arbitrary_bytes_give_only_frames_that_were_in_them(data, cuts):
+    frames = read_in_pieces(data, cuts)
+    assert frames == read_in_pieces(data, [])
+    assert data.startswith(b"".join(frame(*one) for one in frames))
+
+
+def hear(ear, level, windows, probability=0.9):
+    changes = (ear.hear(tone(level, WINDOW_SECONDS), probability) for _ in range(windows))
+    return [type(change) for change in changes if change]
+
+
+def test_a_click_is_not_speech_and_a_gap_between_words_does_not_end_it():
+    ear = Ear(Timing())
+    assert hear(ear, 3000, 1) + hear(ear, 0, 3, 0) == []
+    assert hear(ear, 3000, 2) == [SpeechStarted]
+    assert hear(ear, 0, 4, 0) + hear(ear, 3000, 5) == []
+    assert hear(ear, 0, 5, 0) == [SpeechStopped]
+
+
+def test_the_recogniser_gets_a_lead_in_but_not_the_idle_line():
+    ear = Ear(Timing())
+    hear(ear, 7, 500, 0)
+    hear(ear, 3000, 2)
+    assert ear.take_audio() == tone(7, 0.32) + tone(3000, 0.064)
+
+
+@pytest.mark.parametrize("delay_frames", [0, 10, 28])
+def test_our_own_voice_at_minus_20_db_is_no_speech_but_a_caller_over_it_is(delay_frames):
+    ear = Ear(Timing())
+    for sent in [tone(8000, 0.02)] + [None] * delay_frames:
+        ear.sent(sent)
+    assert hear(ear, 800, 10) == []
+    assert hear(ear, 2000, 2) == [SpeechStarted]
+
+
+def test_a_quiet_caller_is_heard_once_our_echo_has_died_away():
+    ear = Ear(Timing())
+    for sent in [tone(8000, 0.02)] + [None] * 31:
+        ear.sent(sent)
+    assert hear(ear, 200, 2) == [SpeechStarted]
+
+
+def test_unbroken_speech_is_cut_into_stretches():
+    changes = hear(Ear(Timing()), 3000, round(30 / WINDOW_SECONDS))
+    assert changes == [SpeechStarted, SpeechStopped, SpeechStarted]
