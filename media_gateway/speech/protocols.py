@@ -4,12 +4,30 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 from typing import Protocol
 
+from backbone.errors import cause_of
+
 SAMPLE_RATE = 8000
 BYTES_PER_SECOND = 2 * SAMPLE_RATE
 
 
 class SpeechError(Exception):
     """A provider failed. The message never holds what was said."""
+
+
+class Unfinished(SpeechError):
+    """A voice failed between two words, so another can take over with `rest`."""
+
+    def __init__(self, cause: str, rest: str) -> None:
+        super().__init__(cause)
+        self.rest = rest
+
+
+def fault_of(error: Exception) -> str:
+    """What may be logged of an error. A vendor's own message may quote the text, or the key."""
+    if isinstance(error, SpeechError):
+        return str(error)
+    status = getattr(error, "status_code", None)
+    return f"HTTP status {status}" if status else cause_of(error)
 
 
 @dataclass(frozen=True)
@@ -30,6 +48,8 @@ class Heard:
     """Empty if the audio held no words."""
     confidence: float
     """From 0 to 1."""
+    provider: str = ""
+    """Set on the way to the gateway, since it may be a fallback."""
 
 
 class Stretch(Protocol):

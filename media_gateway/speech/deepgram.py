@@ -1,0 +1,199 @@
+"""Deepgram: one WebSocket for each call. It is sent speech only, and flushed when we ask."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from statistics import fmean
+
+from deepgram import AsyncDeepgramClient, DeepgramClientEnvironment
+from deepgram.listen.v1.socket_client import AsyncV1SocketClient
+from deepgram.listen.v1.types import ListenV1Results
+from pydantic import Field, SecretStr
+
+from backbone.settings import Environment
+from media_gateway.speech.protocols import (
+    BYTES_PER_SECOND,
+    SAMPLE_RATE,
+    Heard,
+    SpeechChoice,
+    SpeechError,
+    fault_of,
+)
+
+# Deepgram closes a socket that has been idle for 10 s.
+KEEP_ALIVE_SECONDS = 4
+# It rounds the times that it reports, and doesn't promise to answer a flush of very little audio.
+SLACK_SECONDS = 0.1
+CLOSING_SECONDS = 0.5
+
+Connect = Callable[[], AbstractAsyncContextManager[AsyncV1SocketClient]]
+
+
+class DeepgramSettings(Environment):
+    deepgram_key: SecretStr = Field(validation_alias="DEEPGRAM_API_KEY")
+    deepgram_url: str = Field("wss://api.deepgram.com", pattern="^wss?://")
+    deepgram_model: str = "nova-3"
+
+
+class DeepgramRecognizer:
+    def __init__(self, choice: SpeechChoice) -> None:
+        settings = DeepgramSettings.load()
+        url = settings.deepgram_url.rstrip("/")
+        place = DeepgramClientEnvironment(base=url, production=url, agent=url, agent_rest=url)
+        sdk = AsyncDeepgramClient(
+            api_key=settings.deepgram_key.get_secret_value(), environment=place
+        )
+        self._connect: Connect = partial(
+            sdk.listen.v1.connect,
+            model=settings.deepgram_model,
+            language=choice.language,
+            encoding="linear16",
+            sample_rate=SAMPLE_RATE,
+            keyterm=list(choice.key_terms) or None,
+            punctuate="true",
+            # The gateway decides where speech ends.
+            endpointing="false",
+            # Callers haven't agreed to train anyone's models.
+            mip_opt_out="true",
+        )
+
+    def listen(self) -> "_Listener":
+        return _Listener(self._connect)
+
+    async def close(self) -> None:
+        pass
+
+
+@dataclass
+class _Span:
+    """A stretch's place on a socket's clock, which runs only while audio is sent."""
+
+    start: float
+    end: float
+    words: list[Heard] = field(default_factory=list)
+
+
+class _Socket:
+    def __init__(self, connect: Connect) -> None:
+        self.fault: str | None = None
+        # Audio to send, or None for a flush.
+        self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
+        self._spans: list[_Span] = []
+        self._settled = 0.0
+        self._changed = asyncio.Event()
+        self.task = asyncio.create_task(self._run(connect))
+
+    def begin(self) -> _Span:
+        now = self._spans[-1].end if self._spans else 0
+        self._spans = [span for span in self._spans if span.end > self._settled]
+        self._spans.append(_Span(now, now))
+        return self._spans[-1]
+
+    def is_open(self, span: _Span) -> bool:
+        return self.fault is None and span is self._spans[-1]
+
+    def send(self, pcm: bytes) -> None:
+        # An empty message would mean the end of the stream.
+        if pcm:
+            self._spans[-1].end += len(pcm) / BYTES_PER_SECOND
+            self._outbox.put_nowait(pcm)
+
+    async def settle(self, until: float) -> None:
+        """Wait for the final words of the audio before `until`."""
+        if self._settled < until - SLACK_SECONDS:
+            self._outbox.put_nowait(None)
+        while self._settled < until - SLACK_SECONDS:
+            if self.fault:
+                raise SpeechError(self.fault)
+            self._changed.clear()
+            await self._changed.wait()
+
+    async def _run(self, connect: Connect) -> None:
+        fault = "The socket closed."
+        try:
+            async with connect() as socket:
+                sending = asyncio.create_task(self._send_all(socket))
+                try:
+                    async for message in socket:
+                        if isinstance(message, ListenV1Results) and message.is_final:
+                            self._take(message)
+                finally:
+                    sending.cancel()
+                    await asyncio.gather(sending, return_exceptions=True)
+        except Exception as error:
+            fault = fault_of(error)
+        finally:
+            self.fault = fault
+            self._changed.set()
+
+    async def _send_all(self, socket: AsyncV1SocketClient) -> None:
+        while True:
+            try:
+                async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+                    pcm = await self._outbox.get()
+            except TimeoutError:
+                await socket.send_keep_alive()
+            else:
+                await (socket.send_media(pcm) if pcm else socket.send_finalize())
+
+    def _take(self, results: ListenV1Results) -> None:
+        for word in results.channel.alternatives[0].words:
+            begun = [span for span in self._spans if span.start <= (word.start + word.end) / 2]
+            if begun:
+                begun[-1].words.append(Heard(word.punctuated_word or word.word, word.confidence))
+        self._settled = max(self._settled, results.start + results.duration)
+        self._changed.set()
+
+
+class _Listener:
+    def __init__(self, connect: Connect) -> None:
+        self._connect = connect
+        self._socket = _Socket(connect)
+
+    def stretch(self) -> "_Stretch":
+        return _Stretch(self)
+
+    def socket(self) -> _Socket:
+        """The SDK never reconnects, so a socket that has closed is replaced here."""
+        if self._socket.fault:
+            self._socket = _Socket(self._connect)
+        return self._socket
+
+    async def close(self) -> None:
+        # The second cancellation cuts short a closing handshake that gets no answer.
+        while self._socket.task.cancel():
+            await asyncio.wait([self._socket.task], timeout=CLOSING_SECONDS)
+
+
+class _Stretch:
+    def __init__(self, listener: _Listener) -> None:
+        self._listener = listener
+        self._audio = bytearray()
+        self._send_from_start()
+
+    def feed(self, pcm: bytes) -> None:
+        self._audio += pcm
+        self._whole &= self._socket.is_open(self._span)
+        if self._whole:
+            self._socket.send(pcm)
+
+    async def transcribe(self) -> Heard:
+        with suppress(SpeechError):
+            if self._whole:
+                return await self._words()
+        self._send_from_start()
+        return await self._words()
+
+    def _send_from_start(self) -> None:
+        self._socket = self._listener.socket()
+        self._span = self._socket.begin()
+        self._socket.send(bytes(self._audio))
+        self._whole = True
+
+    async def _words(self) -> Heard:
+        span = self._span
+        await self._socket.settle(span.end)
+        confidence = fmean([word.confidence for word in span.words] or [0])
+        return Heard(" ".join(word.text for word in span.words), confidence)

@@ -1,0 +1,52 @@
+"""ElevenLabs: one HTTP stream for each sentence, with the time of every character."""
+
+import base64
+from collections.abc import AsyncGenerator
+
+from elevenlabs.client import AsyncElevenLabs
+from pydantic import Field, SecretStr
+
+from backbone.settings import Environment
+from media_gateway.speech.cloud_voice import CloudVoice, Piece
+from media_gateway.speech.protocols import SpeechChoice
+
+
+class ElevenLabsSettings(Environment):
+    elevenlabs_key: SecretStr = Field(validation_alias="ELEVENLABS_API_KEY")
+    elevenlabs_url: str = "https://api.elevenlabs.io"
+    elevenlabs_model: str = "eleven_flash_v2_5"
+    elevenlabs_voice: str = "JBFqnCBsd6RMkjVDRZzb"
+
+
+class ElevenLabsVoice(CloudVoice):
+    def __init__(self, choice: SpeechChoice) -> None:
+        settings = ElevenLabsSettings.load()
+        super().__init__(settings.elevenlabs_url)
+        self._language, self._model = choice.language, settings.elevenlabs_model
+        self._voice = choice.voice or settings.elevenlabs_voice
+        self.identity = f"elevenlabs/{self._model}/{self._voice}/{self._language}"
+        self._sdk = AsyncElevenLabs(
+            api_key=settings.elevenlabs_key.get_secret_value(),
+            base_url=settings.elevenlabs_url,
+            httpx_client=self.http,
+            timeout=10,
+        ).text_to_speech.with_raw_response
+
+    async def pieces(self, text: str) -> AsyncGenerator[Piece, None]:
+        before, ended = " ", 0.0
+        async with self._sdk.stream_with_timestamps(
+            self._voice,
+            text=text,
+            model_id=self._model,
+            language_code=self._language,
+            output_format="pcm_8000",
+        ) as response:
+            async for chunk in response.data:
+                word_ends = []
+                if timed := chunk.alignment:
+                    ends = timed.character_end_times_seconds
+                    for character, end in zip(timed.characters, ends, strict=True):
+                        if character.isspace() and not before.isspace():
+                            word_ends.append(ended)
+                        before, ended = character, end
+                yield Piece(base64.b64decode(chunk.audio_base_64 or ""), word_ends)

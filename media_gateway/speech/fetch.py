@@ -1,0 +1,174 @@
+"""Gets the local models and programs into the cache. Once they are there, it needs no network."""
+
+import hashlib
+import logging
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from backbone.debian import unpack
+from backbone.downloads import once, output_lines, progress
+from backbone.errors import CallstreamError
+from backbone.paths import cache_dir
+from media_gateway.speech.settings import SpeechSettings, models_of
+
+log = logging.getLogger(__name__)
+
+SILERO_RELEASE = "6.3"
+SILERO_SHA256 = "f6f4407b41e05e277e7f5cfd9b9ae957b1dfe763c6076a934734c0b448e09b31"
+PIPER_VOICES = "rhasspy/piper-voices"
+PIPER_NAME = re.compile(r"(([a-z]+)_[A-Z]+)-(\w+)-(\w+)")
+REVISIONS = {
+    "openai/whisper-tiny": "169d4a4341b33bc18d8881c4b69c2e104e1cc0af",
+    "openai/whisper-base": "e37978b90ca9030d5170a5c07aadb050351a65bb",
+    "openai/whisper-small": "973afd24965f72e36ca33b3055d56a652f456b4d",
+    PIPER_VOICES: "787e2bde51f316fdd6727dbe37b765f37c766413",
+}
+
+
+@dataclass(frozen=True)
+class Program:
+    command: list[str]
+    environment: dict[str, str]
+
+
+def fetch_models(languages: Iterable[str]) -> None:
+    fetch_silero()
+    for language in dict.fromkeys(languages):
+        fetch_whisper(language)
+        if models_of(language).voices:
+            fetch_voice(language)
+
+
+def fetch_silero() -> Path:
+    """The model comes from its makers' wheel, which isn't installed because it requires torch."""
+
+    def fill(folder: Path) -> None:
+        with tempfile.TemporaryDirectory() as wheels, progress("Speech detection"):
+            pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:"]
+            list(output_lines([*pip, "--dest", wheels, f"silero-vad=={SILERO_RELEASE}"]))
+            with zipfile.ZipFile(next(Path(wheels).iterdir())) as wheel:
+                model = wheel.read("silero_vad/data/silero_vad.onnx")
+        if hashlib.sha256(model).hexdigest() != SILERO_SHA256:
+            raise CallstreamError("The Silero model that was downloaded has the wrong checksum.")
+        (folder / "model.onnx").write_bytes(model)
+
+    return once(_folder("silero", SILERO_RELEASE), fill) / "model.onnx"
+
+
+def fetch_whisper(language: str) -> Path:
+    models = models_of(language)
+    name = SpeechSettings.load().whisper_model or models.whisper_model
+    if name.isalnum():
+        name = f"openai/whisper-{name}"
+
+    def fill(folder: Path) -> None:
+        from media_gateway.speech.whisper_conversion import SOURCE_FILES, convert
+
+        own = Path(name).is_dir()
+        source = Path(name) if own else _from_hub(name, SOURCE_FILES)[0].parent
+        with progress(f"Recognition ({language})"):
+            convert(source, folder, models.alphabet)
+
+    return once(_folder(name, models.alphabet), fill)
+
+
+def fetch_voice(language: str) -> str:
+    """Get the first of the language's voices that can be had, and name it."""
+    voices = models_of(language).voices
+    choice = _folder(f"voice-{language}", *voices)
+
+    def fill(folder: Path) -> None:
+        faults = []
+        for voice in voices:
+            try:
+                _fetch_named_voice(voice)
+            except CallstreamError as error:
+                log.warning("The voice %s can't be had: %s", voice, error)
+                faults.append(f"{voice}: {error}")
+            else:
+                (folder / "name").write_text(voice)
+                return
+        causes = " ".join(faults) or "Its table [speech] lists no `voices`."
+        raise CallstreamError(f"The language {language!r} has no usable voice. {causes}")
+
+    return (once(choice, fill) / "name").read_text()
+
+
+def is_piper(voice: str) -> bool:
+    return voice.endswith(".onnx") or PIPER_NAME.fullmatch(voice) is not None
+
+
+def _fetch_named_voice(voice: str) -> None:
+    if is_piper(voice):
+        fetch_piper(voice)
+        fetch_espeak()
+    else:
+        fetch_rhvoice(voice)
+
+
+def fetch_piper(voice: str) -> Path:
+    """`voice` is a name such as en_US-ljspeech-medium, or the path of an .onnx file."""
+
+    def fill(folder: Path) -> None:
+        from media_gateway.speech.piper_conversion import convert
+
+        model = Path(voice)
+        if name := PIPER_NAME.fullmatch(voice):
+            locale, language, speaker, quality = name.groups()
+            file = f"{language}/{locale}/{speaker}/{quality}/{voice}.onnx"
+            _, model = _from_hub(PIPER_VOICES, [f"{file}.json", file])
+        elif not (model.is_file() and Path(f"{voice}.json").is_file()):
+            raise CallstreamError(f"The voice needs both {voice} and {voice}.json.")
+        convert(model, folder)
+
+    changed = Path(voice).stat().st_mtime_ns if Path(voice).is_file() else 0
+    return once(_folder(voice, str(changed)), fill)
+
+
+def fetch_espeak() -> Program:
+    if installed := shutil.which("espeak-ng"):
+        return Program([installed], {})
+    root = unpack("espeak", ["espeak-ng"])
+    data = next(root.path.glob("usr/lib/*/espeak-ng-data"))
+    return Program(root.command("usr/bin/espeak-ng"), {"ESPEAK_DATA_PATH": str(data.parent)})
+
+
+def fetch_rhvoice(voice: str) -> Program:
+    if installed := shutil.which("RHVoice-test"):
+        data = Path(installed).parent.parent / "share/RHVoice"
+        command = [installed]
+    else:
+        root = unpack("rhvoice", ["rhvoice", "rhvoice-russian"], ("main", "non-free"))
+        data = root.path / "usr/share/RHVoice"
+        command = root.command("usr/bin/RHVoice-test")
+    # Given a name that it doesn't know, RHVoice would pick some other voice.
+    known = sorted(folder.name for folder in data.glob("voices/*"))
+    if voice.lower() not in known:
+        raise CallstreamError(
+            f"There is no local voice {voice!r}. Name a Piper voice, such as "
+            f"en_US-ljspeech-medium, or one of RHVoice's: {', '.join(known)}."
+        )
+    return Program(command, {"RHVOICE_DATA_PATH": str(data)})
+
+
+def _from_hub(repository: str, files: Sequence[str]) -> list[Path]:
+    from huggingface_hub import hf_hub_download
+
+    revision = REVISIONS.get(repository)
+    try:
+        return [Path(hf_hub_download(repository, file, revision=revision)) for file in files]
+    # The hub's client raises its own errors, its HTTP library's and the system's.
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise CallstreamError(f"Can't get {repository} from Hugging Face: {cause}") from error
+
+
+def _folder(name: str, *variant: str) -> Path:
+    digest = hashlib.sha256(repr((name, variant)).encode()).hexdigest()[:10]
+    return cache_dir() / "speech" / f"{Path(name).name}-{digest}"

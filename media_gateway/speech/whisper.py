@@ -1,0 +1,173 @@
+"""Local recognition: Whisper on CTranslate2, run when the gateway asks for a stretch's words."""
+
+import json
+import math
+import re
+from functools import cache, partial
+from pathlib import Path
+from statistics import fmean
+
+import ctranslate2
+import numpy as np
+from tokenizers import Tokenizer
+
+from backbone.errors import CallstreamError
+from media_gateway.speech.fetch import fetch_whisper
+from media_gateway.speech.inference import in_turn, lanes, threads
+from media_gateway.speech.mel import FRAMES_PER_SECOND, log_mel
+from media_gateway.speech.protocols import BYTES_PER_SECOND, SAMPLE_RATE, Heard, SpeechChoice
+from media_gateway.speech.settings import models_of
+
+NOTHING = Heard("", 0)
+
+TRAINED_WINDOW_SECONDS = 30
+# The encoder's cost follows its window, so we shorten it. But the decoder needs to see silence
+# after the speech: with too little of it, it says the words again and again.
+SILENCE_SECONDS = 3
+LONGEST_PART_BYTES = 25 * BYTES_PER_SECOND
+# Once this much has been recognized up to a pause, only what follows is recognized again.
+SETTLED_BYTES = 6 * BYTES_PER_SECOND
+
+# No one speaks faster than this, so more means a loop.
+TOKENS_PER_SECOND = 14
+SPARE_TOKENS = 12
+NO_SPEECH = 0.7
+# Whisper is unsure of its own timestamps, which costs every result about this much log probability.
+TIMESTAMP_DOUBT = 2.5
+
+
+class Model:
+    """Each method blocks."""
+
+    def __init__(self, folder: Path, language: str) -> None:
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
+        self._prompt = ["<|startoftranscript|>", f"<|{language}|>", "<|transcribe|>"]
+        if self._tokenizer.token_to_id(self._prompt[1]) is None:
+            raise CallstreamError(f"Whisper doesn't know the language {language!r}.")
+        self._bands = json.loads((folder / "source.json").read_text())["num_mel_bins"]
+        self._models = models_of(language)
+        self._whisper = ctranslate2.models.Whisper(
+            str(folder), compute_type="int8", intra_threads=threads(), inter_threads=lanes()
+        )
+        # The first run allocates, and is several times slower than the rest.
+        self.decode(self.encode(bytes(BYTES_PER_SECOND), self._models.window_seconds), 0)
+
+    def windows(self, seconds: float) -> list[int]:
+        """The window to try, and then the one to fall back on if the decoder loops."""
+        fitted = max(self._models.window_seconds, math.ceil(seconds) + SILENCE_SECONDS)
+        return [min(window, TRAINED_WINDOW_SECONDS) for window in (fitted, 2 * fitted)]
+
+    def encode(self, pcm: bytes, window: int) -> ctranslate2.StorageView:
+        samples = np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
+        features = log_mel(samples, window * FRAMES_PER_SECOND, self._bands)
+        return self._whisper.encode(ctranslate2.StorageView.from_array(features[None]))
+
+    def decode(self, encoded: ctranslate2.StorageView, seconds: float) -> Heard | None:
+        """None if the decoder looped."""
+        # CTranslate2 gives the output half of `max_length`, and the model has 448 places.
+        most = min(SPARE_TOKENS + round(seconds * TOKENS_PER_SECOND), 224)
+        [result] = self._whisper.generate(
+            encoded,
+            [self._prompt],
+            beam_size=1,
+            max_length=2 * most,
+            return_scores=True,
+            return_no_speech_prob=True,
+        )
+        tokens = result.sequences[0]
+        if result.no_speech_prob > NO_SPEECH:
+            return NOTHING
+        if len(tokens) >= most - 1:
+            return None
+        words = spoken_within(tokens, seconds)
+        ids = [i for i in map(self._tokenizer.token_to_id, words) if i is not None]
+        text = self._tokenizer.decode(ids).replace("\ufffd", "").strip()
+        invented = any(re.search(phrase, text, re.IGNORECASE) for phrase in self._models.inventions)
+        if invented or not any(map(str.isalnum, text)):
+            return NOTHING
+        likelihood = (result.scores[0] * len(tokens) + TIMESTAMP_DOUBT) / (len(words) + 1)
+        return Heard(text, min(1, math.exp(likelihood)) * (1 - result.no_speech_prob))
+
+
+def spoken_within(tokens: list[str], seconds: float) -> list[str]:
+    """The tokens of words, without any that Whisper itself places after the audio's end."""
+    words: list[str] = []
+    for token in tokens:
+        if not (timestamp := re.fullmatch(r"<\|([\d.]+)\|>", token)):
+            words.append(token)
+        elif words and float(timestamp[1]) >= seconds:
+            break
+    return words
+
+
+def quietest_place(pcm: bytes) -> int:
+    """The byte at which to cut speech that has gone on too long: a lull in its last fifth."""
+    step = SAMPLE_RATE // 10
+    samples = np.frombuffer(pcm, "<i2").astype(np.float32)
+    loudness = np.abs(samples[: len(samples) // step * step]).reshape(-1, step).sum(axis=1)
+    first = len(loudness) * 4 // 5
+    return 2 * ((first + int(loudness[first:].argmin())) * step + step // 2)
+
+
+@cache
+def _model(folder: Path, language: str) -> Model:
+    return Model(folder, language)
+
+
+class WhisperRecognizer:
+    """It keeps nothing for a call, so it is its own listener.
+
+    Key terms go unused: as a prompt, they made the small models err more.
+    """
+
+    def __init__(self, choice: SpeechChoice) -> None:
+        self._model = _model(fetch_whisper(choice.language), choice.language)
+
+    def listen(self) -> "WhisperRecognizer":
+        return self
+
+    def stretch(self) -> "_Stretch":
+        return _Stretch(self._model)
+
+    async def close(self) -> None:
+        pass
+
+
+class _Stretch:
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._audio = bytearray()
+        # By the byte at which a part starts: where it ends, and its words.
+        self._parts: dict[int, tuple[int, Heard]] = {}
+
+    def feed(self, pcm: bytes) -> None:
+        self._audio += pcm
+
+    async def transcribe(self) -> Heard:
+        start, total, said = 0, len(self._audio) & ~1, []
+        while start < total:
+            start, heard = await self._part(start, total)
+            said += [heard] if heard.text else []
+        if not said:
+            return NOTHING
+        confidence = fmean([part.confidence for part in said], [len(part.text) for part in said])
+        return Heard(" ".join(part.text for part in said), confidence)
+
+    async def _part(self, start: int, total: int) -> tuple[int, Heard]:
+        end, heard = self._parts.get(start, (start, NOTHING))
+        if end == total or end - start >= SETTLED_BYTES:
+            return end, heard
+        pcm = bytes(self._audio[start : min(total, start + LONGEST_PART_BYTES)])
+        if start + len(pcm) < total:
+            pcm = pcm[: quietest_place(pcm)]
+        self._parts[start] = start + len(pcm), await self._recognize(pcm)
+        return self._parts[start]
+
+    async def _recognize(self, pcm: bytes) -> Heard:
+        seconds = len(pcm) / BYTES_PER_SECOND
+        for window in self._model.windows(seconds) if any(pcm) else ():
+            # Two turns in the queue, so that the second is skipped if the caller has gone on.
+            encoded = await in_turn("whisper", partial(self._model.encode, pcm, window))
+            if heard := await in_turn("whisper", partial(self._model.decode, encoded, seconds)):
+                return heard
+        return NOTHING
