@@ -46,11 +46,14 @@ class Service:
 
     async def until_stopped(self, *work: Coroutine[Any, Any, None]) -> None:
         """Run these side by side, and cancel them at SIGTERM. If one fails, so does the service."""
-        async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(one) for one in work]
-            await self.stopping.wait()
-            for task in tasks:
-                task.cancel()
+        try:
+            async with asyncio.TaskGroup() as group:
+                tasks = [group.create_task(one) for one in work]
+                await self.stopping.wait()
+                for task in tasks:
+                    task.cancel()
+        except* CallstreamError as errors:
+            raise CallstreamError(cause_of(errors)) from None
 
     async def assigned(self, partitions: set[int]) -> None:
         """An `on_assign` for a service that is ready once it has joined its group."""

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import Field
+
 from backbone.agents import Agent
 from backbone.errors import CallstreamError
 from backbone.paths import INFRA
 from backbone.queues import NAME_PATTERN
+from backbone.settings import Environment
 
 DIALPLAN = INFRA / "asterisk" / "callstream.conf"
 CALLER_USERNAME = "caller"
@@ -28,6 +31,10 @@ _PHONE_MODULES = """
     res_pjsip_pubsub res_pjsip_registrar res_pjsip_sdp_rtp
     res_pjsip_session res_rtp_asterisk chan_pjsip
 """
+
+
+class DialplanSettings(Environment):
+    verdict_ms: int = Field(3000, ge=20, le=60_000)
 
 
 @dataclass(frozen=True)
@@ -171,10 +178,11 @@ def _queues(queues: Sequence[str]) -> str:
 
 def _extensions(setup: AsteriskSetup, queues: Sequence[str]) -> str:
     numbers = {
-        digits: queue_of(agent)
+        plus + digits: queue_of(agent)
         for agent in setup.agents
         for number in agent.settings.numbers
-        if (digits := re.sub(r"[^0-9A-Za-z+*#]", "", number))
+        if (digits := re.sub(r"[^0-9A-Za-z*#]", "", number))
+        for plus in ("", "+")
     }
     anything = {"_[0-9A-Za-z+*#]!": queues[0]}
     incoming = "".join(
@@ -190,6 +198,7 @@ CALLSTREAM_GATEWAYS = {"&".join(setup.gateways)}
 CALLSTREAM_RECORDINGS = {_escaped(setup.recordings)}
 CALLSTREAM_OPERATORS = operators
 CALLSTREAM_QUEUE_OPTIONS = rI
+CALLSTREAM_VERDICT_MS = {DialplanSettings.load().verdict_ms}
 
 [incoming]
 {incoming}exten => h,1,NoOp()

@@ -7,7 +7,7 @@ from datetime import datetime
 from backbone import language
 from backbone.agents import Agent
 from backbone.errors import CallstreamError
-from backbone.phones import lookup_key
+from backbone.phones import lookup_key, normalized
 from backbone.queues import QueuePolicy, QueueSettings
 from backbone.records import Parties, Route, SessionEvent
 
@@ -45,9 +45,12 @@ class Directory:
             )
 
     def route(self, start: SessionEvent, stored: Mapping[str, str], at: datetime) -> Route:
-        """`stored` holds the numbers from the database. A monthly limit is for the caller."""
+        """`stored` holds the numbers from the database. Monthly limits are applied afterwards."""
         parties = start.parties or Parties()
         agent, queue = self._choose(start.detail, parties.called_number or "", stored)
+        if agent and parties.caller_number:
+            number = normalized(parties.caller_number, agent.settings.region)
+            parties = parties.model_copy(update={"caller_number": number})
         policy = self.queues.policies.get(queue)
         reason = self._reason(start, agent, queue, at)
         # A queue's language is that of its own agent, not of one that a number brought in.

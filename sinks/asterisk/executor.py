@@ -21,7 +21,8 @@ from sinks.asterisk.rules import Channel, Ruling, mark_of, rule_on
 
 log = logging.getLogger(__name__)
 
-# A process that holds a channel's lock for longer is taken to be dead.
+# A process acts only on a look at the channel that is this fresh. One that holds the channel's
+# lock for twice as long is taken to be dead.
 LEASE_SECONDS = 1.0
 TAKEOVER_REASON = "An operator took the call."
 _DESTINATIONS = {
@@ -73,7 +74,7 @@ class Executor:
     async def _lock(self, call_id: str) -> None:
         """INC is atomic. It gives nothing on a channel that has not been through our dialplan."""
         with suppress(TimeoutError):
-            async with asyncio.timeout(LEASE_SECONDS):
+            async with asyncio.timeout(2 * LEASE_SECONDS):
                 while True:
                     count = await self.ami.send(
                         "Getvar", Channel=call_id, Variable="INC(CALLSTREAM_LOCK)"

@@ -1,0 +1,300 @@
+"""SIP calls into a real Asterisk, moved by the real services over a real broker."""
+
+import asyncio
+import json
+import sys
+import time
+import wave
+
+import pytest
+
+from backbone.records import AmiEvent, Heartbeat, SessionEvent, now
+from backbone.topics import QUEUE_STATUS
+from callstream.stack import Stack
+from tests.isolation import environment_of, isolated
+from tests.telephony.exchange import open_exchange
+from tests.waiting import eventually
+
+SERVICES = ("ami", "router", "commands", "watchdog")
+AGENTS = {
+    "a-bank": 'numbers = ["100"]\nqueue = "bank"',
+    "b-church": 'numbers = ["200"]\nqueue = "church"\nrecord_operators = true',
+    "c-shop": 'numbers = ["300"]\nqueue = "shop"',
+}
+QUEUES = {"bank": {}, "church": {}, "shop": {"enabled": False}}
+
+
+@pytest.fixture(scope="module")
+def pbx(infra, tmp_path_factory):
+    agents = tmp_path_factory.mktemp("agents")
+    for name, text in AGENTS.items():
+        (agents / name).mkdir()
+        (agents / name / "agent.toml").write_text(f'name = "{name}"\n{text}\n')
+    own = {
+        "AI_VOICE_QUEUE_CONFIG_JSON": json.dumps(QUEUES),
+        "CALLSTREAM_GATEWAY_SILENCE_SECONDS": "4",
+        "CALLSTREAM_COMMAND_STALL_SECONDS": "3",
+    }
+    with (
+        isolated(infra, tmp_path_factory.mktemp("pbx")) as settings,
+        Stack(settings.home).start(
+            agents=agents, only=["asterisk", *SERVICES], environment=environment_of(settings) | own
+        ) as stack,
+    ):
+        yield stack
+
+
+@pytest.fixture
+async def exchange(pbx):
+    async with open_exchange(pbx) as opened:
+        yield opened
+
+
+async def callstream(pbx, *arguments, **variables):
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", "callstream", *arguments),
+        env=pbx.environment() | {"AI_VOICE_ENABLED": "1"} | variables,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    out, errors = await process.communicate()
+    return process.returncode, out.decode(), errors.decode()
+
+
+async def test_a_handoff_reaches_the_operator_once_and_closes_the_recording(exchange, pbx):
+    async with exchange.dial() as phone:
+        call = phone.call_id
+        await exchange.attachment(call)
+        phone.line.press("4111")
+        await eventually(lambda: not phone.line.speaking)
+        handoff = exchange.command(call, "handoff", epoch=1, target="bank", priority=True)
+        await exchange.bus.publish(handoff, handoff)
+        assert (await exchange.event(call, "operator_connected")).detail == "1001"
+        assert await exchange.variable(call, "QUEUE_PRIO") == "100"
+        recording = await exchange.event(call, "recording_ready")
+        with wave.open(str(pbx.settings().recordings / recording.detail)) as sound:
+            assert sound.getnframes() > 0
+
+        await exchange.bridged(call)
+        await exchange.bus.publish(handoff)
+        assert await exchange.order(call, "handoff", epoch=1, target="bank") == "answered"
+        assert await exchange.order(call, "hangup", epoch=1) == "answered"
+        assert not phone.hung_up.is_set()
+    await exchange.event(call, "ended")
+
+    route = (await exchange.event(call, "routed")).route
+    assert (route.mode, route.tenant, route.queue) == ("ai", "a-bank", "bank")
+    assert route.parties.caller_number == "+14155550100"
+    assert len(exchange.events(call, "queue_joined")) == 1
+    assert len({r.call_id for r in exchange.records if getattr(r, "kind", "") == "routed"}) == 1
+    await eventually(lambda: exchange.ami_events(call, "Hangup"))
+    published = repr([record for record in exchange.records if isinstance(record, AmiEvent)])
+    assert "DTMF" not in published
+    assert "4155550100" not in published
+
+
+async def test_a_call_to_a_queue_that_is_switched_off_is_untouched_but_tracked(exchange, pbx):
+    async with exchange.dial("300", "anonymous") as phone:
+        call = phone.call_id
+        assert (await exchange.event(call, "operator_connected")).detail == "1003"
+        assert not await exchange.variable(call, "CALLSTREAM_ATTACH")
+    await exchange.event(call, "ended")
+
+    route = (await exchange.event(call, "routed")).route
+    assert (route.mode, route.reason, route.parties.caller_number) == ("human", "queue_off", None)
+    assert not list(pbx.settings().recordings.glob(f"{call}*"))
+
+
+async def test_a_call_whose_gateway_closes_goes_to_the_other_and_then_to_the_queue(exchange):
+    async with exchange.dial() as phone:
+        first = await exchange.attachment(phone.call_id)
+        first.writer.close()
+        second = await exchange.attachment(phone.call_id, 2)
+        assert second.gateway != first.gateway
+
+        exchange.refusing = {0, 1}
+        second.writer.close()
+        await exchange.event(phone.call_id, "operator_connected")
+        fault = await exchange.event(phone.call_id, "handoff_requested")
+        assert (fault.handoff.code, fault.handoff.queue) == ("system_fault", "bank")
+
+
+async def test_a_call_on_a_frozen_gateway_is_moved_and_with_all_frozen_reaches_the_queue(exchange):
+    async with exchange.dial() as phone:
+        first = await exchange.attachment(phone.call_id)
+        first.frozen = exchange.freezing = True
+        assert (await exchange.attachment(phone.call_id, 2)).gateway != first.gateway
+        await exchange.event(phone.call_id, "operator_connected")
+        assert not phone.hung_up.is_set()
+
+
+async def test_commands_that_are_expired_or_from_an_older_attachment_never_run(exchange):
+    async with exchange.dial() as phone:
+        call = phone.call_id
+        attachment = await exchange.attachment(call)
+        await exchange.bus.publish(
+            exchange.command(call, "hangup", seconds=-1),
+            Heartbeat(gateway="other", at=now(), calls={call: 2}),
+            SessionEvent(call_id=call, id="attached", at=now(), kind="media_attached", epoch=2),
+        )
+        # The epoch comes by another topic, so this asks for nothing until that has been read.
+        await eventually(lambda: _superseded(exchange, call))
+        assert await exchange.order(call, "handoff", epoch=1) == "superseded"
+        assert attachment.open
+        assert await exchange.order(call, "hangup", epoch=2) == "run"
+        await phone.hung_up.wait()
+    assert (await exchange.event(call, "recording_ready")).detail == f"{call}-1.wav"
+    await exchange.event(call, "ended")
+    assert await exchange.order(call, "transfer", target="shop") == "gone"
+
+
+async def _superseded(exchange, call):
+    return await exchange.order(call, "return", epoch=1) == "superseded"
+
+
+async def test_an_operator_claims_transfers_returns_and_ends_a_call(exchange):
+    async with exchange.dial() as phone:
+        call = phone.call_id
+        await exchange.attachment(call)
+        for target in ("9999", "1001,1)\r\nAction: Hangup"):
+            assert await exchange.order(call, "claim", target=target) == "unknown_target"
+        assert await exchange.order(call, "claim", target="1002") == "run"
+        assert await exchange.order(call, "claim", target="1003") == "answered"
+        assert (await exchange.event(call, "operator_connected")).detail == "1002"
+        assert await exchange.order(call, "claim", target="1002") == "run"
+        assert (await exchange.event(call, "handoff_requested")).handoff.code == "operator_takeover"
+
+        assert await exchange.order(call, "transfer", target="shpo") == "unknown_target"
+        assert await exchange.order(call, "transfer", target="shop") == "run"
+        assert (await exchange.event(call, "operator_connected", 2)).detail == "1003"
+
+        assert await exchange.order(call, "return") == "run"
+        await exchange.attachment(call, 2)
+        assert (await exchange.event(call, "recording_started", 2)).detail == f"{call}-2.wav"
+        assert await exchange.order(call, "hangup") == "run"
+        await phone.hung_up.wait()
+    await exchange.event(call, "ended")
+    assert len(exchange.events(call, "operator_connected")) == 2
+
+
+async def test_a_claim_that_nobody_answers_puts_the_caller_in_the_queue(exchange):
+    async with exchange.dial("200") as phone:
+        call = phone.call_id
+        await exchange.attachment(call)
+        assert await exchange.order(call, "claim", target="1000") == "run"
+        assert (await exchange.event(call, "queue_joined")).detail == "church"
+        await exchange.event(call, "operator_connected")
+        assert not exchange.events(call, "recording_ready"), "this tenant records its operators"
+    await exchange.event(call, "recording_ready")
+
+
+async def test_a_caller_whom_the_queue_turns_away_hears_ringing_until_it_takes_them(exchange):
+    async with exchange.dial() as phone:
+        call = phone.call_id
+        attachment = await exchange.attachment(call)
+        await exchange.set("CALLSTREAM_QUEUE", "deleted", Channel=call)
+        assert await exchange.order(call, "handoff", epoch=1, target="misspelt") == "run"
+        await eventually(lambda: not attachment.open)
+        since = time.time()
+        await eventually(lambda: phone.line.heard and phone.line.heard[-1] > since)
+        await exchange.set("CALLSTREAM_QUEUE", "bank", Channel=call)
+        await exchange.event(call, "operator_connected")
+
+
+@pytest.mark.parametrize("setting", ["CALLSTREAM_QUEUE_CONTEXT", "CALLSTREAM_OVERFLOW"])
+async def test_a_handoff_can_go_into_the_users_own_dialplan(exchange, setting):
+    async def arrived():
+        return await exchange.variable(phone.call_id, "CONTEXT") == "test-operator"
+
+    await exchange.set(setting, "operators")
+    try:
+        async with exchange.dial() as phone:
+            await exchange.attachment(phone.call_id)
+            await exchange.set("CALLSTREAM_QUEUE", "1003", Channel=phone.call_id)
+            assert await exchange.order(phone.call_id, "handoff", epoch=1) == "run"
+            await eventually(arrived)
+    finally:
+        await exchange.set(setting, "")
+
+
+async def test_the_watchdog_stands_in_for_commands_and_a_restart_repeats_nothing(exchange):
+    async with exchange.dial() as phone:
+        call = phone.call_id
+        await exchange.attachment(call)
+        async with exchange.down("commands"):
+            assert await exchange.order(call, "transfer", target="shop") == "run"
+            await exchange.bridged(call)
+        # Commands of one call run in order, so the transfer has been read again by now.
+        async with exchange.down("watchdog"):
+            assert await exchange.order(call, "claim", target="1003") == "run"
+    await exchange.event(call, "ended")
+    assert len(exchange.events(call, "queue_joined")) == 1
+
+
+async def test_with_every_service_dead_callers_reach_operators_and_are_then_reconciled(exchange):
+    async with asyncio.timeout(300):
+        ending = exchange.dial()
+        old = (await ending.__aenter__()).call_id
+        await exchange.attachment(old)
+        await exchange.event(old, "recording_started")
+        await exchange.set("CALLSTREAM_VERDICT_MS", "200")
+        staying = exchange.dial("200", "+14155550111")
+        async with exchange.down(*SERVICES):
+            await ending.__aexit__(None, None, None)
+            new = (await staying.__aenter__()).call_id
+            await exchange.bridged(new)
+
+        await exchange.event(old, "ended")
+        await exchange.event(old, "recording_ready")
+        assert (await exchange.event(new, "operator_connected")).detail == "1002"
+        route = (await exchange.event(new, "routed")).route
+        assert (route.mode, route.reason, route.tenant) == ("human", "late", "b-church")
+        assert route.parties.caller_number == "+14155550111"
+        assert not exchange.events(new, "ended")
+
+        await asyncio.to_thread(exchange.stack.kill, "asterisk")
+        assert (await exchange.event(new, "ended")).detail == "missed"
+        await staying.__aexit__(None, None, None)
+        await asyncio.to_thread(exchange.stack.wait_healthy)
+
+
+async def test_a_stored_number_reaches_its_agent_and_that_agents_queue(exchange, pbx):
+    assert (await callstream(pbx, "numbers", "set", "+1 (888) 555-0123", "b-church"))[0] == 0
+
+    async def tenant():
+        async with exchange.dial("18885550123") as phone:
+            route = (await exchange.event(phone.call_id, "routed")).route
+            return route.tenant == "b-church" and route
+
+    assert (await eventually(tenant, every=0.5)).handoff_queue == "church"
+    listed = json.loads((await callstream(pbx, "numbers", "list", "--json"))[1])
+    assert listed == [{"number": "18885550123", "agent": "b-church"}]
+
+
+async def test_each_queues_staffing_is_published(exchange):
+    async def staffing():
+        batches = exchange.bus.read([QUEUE_STATUS])
+        found = {e.record.queue: e.record.logged_in async for batch in batches for e in batch}
+        return found == {"bank": 1, "church": 1, "shop": 1}
+
+    await eventually(staffing, every=0.5)
+
+
+async def test_a_misspelt_queue_stops_the_start_and_doctor_names_the_fix(pbx):
+    code, out, _ = await callstream(pbx, "doctor", "--json")
+    assert code == 0, out
+
+    typo = {"AI_VOICE_QUEUE_CONFIG_JSON": '{"bank": {"handoff_queue_code": "bnak"}}'}
+    code, _, errors = await callstream(pbx, "run", "commands", CALLSTREAM_SERVICE_NAME="x", **typo)
+    assert code == 1
+    assert "AI_VOICE_QUEUE_CONFIG_JSON.bank.handoff_queue_code" in errors
+    assert "'bnak'" in errors
+
+    code, out, _ = await callstream(pbx, "doctor", "--json", **typo)
+    (failure,) = (finding for finding in json.loads(out) if not finding["ok"])
+    assert (code, failure["check"]) == (1, "Queues")
+    assert "bank" in failure["fix"]
+
+    _, out, _ = await callstream(pbx, "doctor", "--json", CALLSTREAM_AMI_PASSWORD="wrong")
+    (failure,) = (finding for finding in json.loads(out) if not finding["ok"])
+    assert "CALLSTREAM_AMI_PASSWORD" in failure["detail"]
