@@ -6,12 +6,12 @@ from backbone import topics
 from backbone.bus import Bus, Message
 from backbone.bus.group import DEAD_VALUE_BYTES
 from backbone.errors import CallstreamError
-from backbone.records import DeadLetter
+from backbone.records import DeadLetter, Record
 
 
 async def waiting(bus: Bus) -> list[DeadLetter]:
     """Those that have not been sent again, oldest first."""
-    latest = {}
+    latest: dict[str, Record | None] = {}
     async for batch in bus.read([topics.DEAD_LETTERS]):
         latest |= {entry.key: entry.record for entry in batch}
     letters = (letter for letter in latest.values() if isinstance(letter, DeadLetter))

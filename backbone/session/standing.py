@@ -75,7 +75,7 @@ class Stretch:
 
 def route_of(session: Session) -> Route | None:
     routed = session.last("routed")
-    return routed and routed.route
+    return routed.route if routed else None
 
 
 def mode_of(session: Session) -> Mode:

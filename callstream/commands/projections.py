@@ -1,6 +1,7 @@
 """`callstream rebuild`, `erase` and `dead-letters`."""
 
 import asyncio
+import gc
 import json
 import time
 from dataclasses import asdict
@@ -46,6 +47,8 @@ def rebuild(as_json: AsJson = False) -> None:
                 )
 
     database.migrate(settings)
+    # Each batch would otherwise make the collector walk every imported module again.
+    gc.freeze()
     began = time.monotonic()
     done = asyncio.run(run())
     seconds = round(time.monotonic() - began, 2)

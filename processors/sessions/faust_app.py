@@ -61,8 +61,13 @@ class RecordTable(Generic[R]):
         self._bus = bus
         self._topic = topic
         changelog = app.topic(bus.settings.topic_prefix + topic.name, **RAW)
-        self._table = app.Table(topic.name, changelog_topic=changelog, partitions=bus.partitions)
-        self._table.key_serializer = self._table.value_serializer = "raw"
+        self._table = app.Table(
+            topic.name,
+            changelog_topic=changelog,
+            partitions=bus.partitions,
+            key_type=bytes,
+            value_type=bytes,
+        )
 
     @property
     def _stored(self) -> MutableMapping[bytes, bytes | None]:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
@@ -12,7 +13,6 @@ from prometheus_client import Counter
 
 from backbone import topics
 from backbone.bus import Bus, Entry, Message
-from backbone.bus.connection import stop_soon
 from backbone.bus.group import dead_letter
 from backbone.errors import CallstreamError, cause_of
 from backbone.records import CallEnding, CallRecord, QueueWindow, SessionFold, now
@@ -29,6 +29,8 @@ LINGER = timedelta(minutes=15)
 # A call that is reported later than this after its end is left out of the figures.
 WINDOWS_KEPT = timedelta(days=1)
 _UNENDED_KEPT = timedelta(days=1)
+# Faust waits out a fetch of 1.5 s to stop, and for ever if the broker is down.
+_STOP_SECONDS = 5
 
 OUTCOMES = Counter("callstream_call_outcomes", "Calls that ended.", ["mode", "outcome"])
 
@@ -129,7 +131,8 @@ async def serve(service: Service) -> None:
         try:
             await service.until_stopped(_run(app, service), processor.tidy_often())
         finally:
-            await stop_soon(app.stop())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(app.stop(), _STOP_SECONDS)
 
 
 async def _run(app: faust.App, service: Service) -> None:

@@ -13,7 +13,7 @@ from backbone.session.standing import case_of
 from backbone.session.story import milestone_entries
 from backbone.session.viewing import parties_of
 from backbone.tables import calls, conversations, interactions
-from sinks.postgres.rows import Row, Values, row_id, timeline_row
+from sinks.postgres.rows import Row, Values, column_names, row_id, timeline_row
 
 
 def call_rows(session: Session) -> Iterator[Row]:
@@ -58,7 +58,7 @@ def clearance(session: Session) -> Literal["cleared", "unchecked", "withheld"]:
 
 
 def _row(table: Table, shared: Values, **own: object) -> Row:
-    return Row(table, {name: shared.get(name) for name in table.c.keys()} | own)  # noqa: SIM118
+    return Row(table, {name: shared.get(name) for name in column_names(table)} | own)
 
 
 def _line(call: CallView) -> str:

@@ -4,6 +4,7 @@ Each call is merged into what the tables hold, as the sink would merge it. So th
 meanwhile, a rebuild that is cut short harms nothing, and what the log has let go is kept.
 """
 
+import asyncio
 import logging
 from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
@@ -33,10 +34,18 @@ async def rebuild(
     bus: Bus, projector: Projector, report: Callable[[Rebuilt], None] = lambda _: None
 ) -> Rebuilt:
     done = Rebuilt()
-    async with aclosing(_batches(bus, done)) as batches:
-        async for batch in batches:
-            await _project(projector, batch, done)
-            report(done)
+    writing: asyncio.Task[None] = asyncio.create_task(asyncio.sleep(0))
+    try:
+        async with aclosing(_batches(bus, done)) as batches:
+            async for batch in batches:
+                await writing
+                report(done)
+                # PostgreSQL works on this batch while the next one is decoded.
+                writing = asyncio.create_task(_project(projector, batch, done))
+        await writing
+    finally:
+        writing.cancel()
+        await asyncio.gather(writing, return_exceptions=True)
     return done
 
 
@@ -46,6 +55,7 @@ async def _batches(bus: Bus, done: Rebuilt) -> AsyncGenerator[list[Entry]]:
         async for call in calls:
             done.calls += 1
             batch += call
+            await asyncio.sleep(0)
             if len(batch) >= _BATCH_RECORDS:
                 yield batch
                 batch = []

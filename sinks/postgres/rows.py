@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 from sqlalchemy import Table
@@ -38,7 +39,18 @@ class Row(NamedTuple):
 
     @property
     def key(self) -> object:
-        return self.values[self.table.primary_key.columns[0].name]
+        return self.values[key_name(self.table)]
+
+
+@cache
+def key_name(table: Table) -> str:
+    return table.primary_key.columns[0].name
+
+
+@cache
+def column_names(table: Table) -> tuple[str, ...]:
+    """As plain strings: SQLAlchemy's own kind is slow to turn into JSON."""
+    return tuple(str(column.name) for column in table.columns if column.computed is None)
 
 
 def row_id(*parts: object) -> int:
@@ -66,7 +78,7 @@ def record_rows(record: CallRecord, tenant: str | None) -> Iterator[Row]:
         case CallSummary():
             yield Row(conversations.ai_turns, common | _summary_turn(record))
         case AlertDelivery():
-            values = record.model_dump(include=set(interactions.alerts.c.keys()))
+            values = record.model_dump(include=set(column_names(interactions.alerts)))
             yield Row(interactions.alerts, common | values | {"id": row_id(record.key)})
     if entry := record_entry(record):
         yield timeline_row(record.call_id, entry)
@@ -146,7 +158,7 @@ def _decision(reply: Reply, decision: Decision, common: Values) -> Iterator[Row]
     values = common | turn | columns
     yield Row(conversations.ai_turns, values)
     if decision.safety != "none":
-        shared = {name: values[name] for name in interactions.violations.c.keys()}  # noqa: SIM118
+        shared = {name: values[name] for name in column_names(interactions.violations)}
         yield Row(interactions.violations, shared | {"kind": decision.safety})
 
 

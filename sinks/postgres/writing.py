@@ -6,12 +6,12 @@ from collections.abc import Collection
 from functools import cache
 
 from pydantic_core import to_json
-from sqlalchemy import Column, ColumnElement, Table, TextClause, any_, literal, text
+from sqlalchemy import ColumnElement, Table, TextClause, any_, literal, text
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backbone.tables import calls, conversations, interactions
-from sinks.postgres.rows import Row, Values
+from sinks.postgres.rows import Row, Values, column_names, key_name
 
 # Where several records make the same row, these columns pick one, whichever came first.
 _PRECEDENCE: dict[Table, tuple[str, ...]] = {
@@ -42,7 +42,7 @@ class Writes:
 
     async def send(self, connection: AsyncConnection) -> None:
         for table, keys in self._gone.items():
-            await connection.execute(table.delete().where(among(_key(table), keys)))
+            await connection.execute(table.delete().where(among(table.c[key_name(table)], keys)))
         # In one order of tables and keys, so that two writers can't deadlock over customers.
         for table in sorted(self.rows, key=str):
             rows = to_json(list(self.rows[table].values()), inf_nan_mode="null")
@@ -56,10 +56,6 @@ def among(column: ColumnElement[object], values: Collection[object]) -> ColumnEl
     return column == any_(literal(list(values), ARRAY(column.type)))
 
 
-def _key(table: Table) -> Column[object]:
-    return next(iter(table.primary_key.columns))
-
-
 def _rank(table: Table, values: Values) -> list[object]:
     return [values[name] for name in _PRECEDENCE.get(table, ())]
 
@@ -69,7 +65,7 @@ def _upsert(table: Table) -> TextClause:
     def listed(names: Collection[str], prefix: str = "") -> str:
         return ", ".join(f'{prefix}"{name}"' for name in names)
 
-    names = [column.name for column in table.columns if column.computed is None]
+    names = column_names(table)
     new = listed(names, "excluded.")
     condition = f"({listed(names, 'kept.')}) IS DISTINCT FROM ({new})"
     if order := _PRECEDENCE.get(table):
@@ -77,7 +73,7 @@ def _upsert(table: Table) -> TextClause:
     return text(f"""
         INSERT INTO {table} AS kept ({listed(names)})
         SELECT {listed(names)} FROM json_populate_recordset(NULL::{table}, CAST(:rows AS json))
-        ORDER BY {_key(table).name}
-        ON CONFLICT ({_key(table).name}) DO UPDATE SET ({listed(names)}) = ({new})
+        ORDER BY {key_name(table)}
+        ON CONFLICT ({key_name(table)}) DO UPDATE SET ({listed(names)}) = ({new})
         WHERE {condition}
     """)
