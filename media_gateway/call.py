@@ -161,7 +161,7 @@ class Call:
         except Exception as error:
             log.warning("Recognition failed: %s", cause_of(error), extra=self._log)
             heard = None
-        self.handle(events.Recognized(take, heard, self._speech.asr_name))
+        self.handle(events.Recognized(take, heard))
 
     async def _synthesize(self, clip: Clip, urgent: bool) -> None:
         try:

@@ -141,7 +141,8 @@ def _finish_reply(floor: Floor, past: Past, last: Reply) -> bool:
     """Play the reply from the start of the sentence that broke off, if one did."""
     sentences = past.sentences(last)
     logged = (one for one in past.utterances if one.source == "reply" and one.turn == last.turn)
-    if not sentences or any(one.at >= last.at for one in logged):
+    accepted_at = past.events("decision_accepted")[-1].at
+    if not sentences or any(one.at >= accepted_at for one in logged):
         return False
     marks = (int(one.detail) for one in past.events("sentence_played") if one.turn == last.turn)
     played = max(marks, default=0)

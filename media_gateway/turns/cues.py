@@ -1,6 +1,8 @@
 """The conditions in the table. A cue holds for as long as its cause does, and changes nothing."""
 
+from backbone.numbers import runs
 from backbone.records import Handoff
+from media_gateway.turns.endings import Ending
 from media_gateway.turns.floor import Floor
 from media_gateway.turns.words import after, words_of
 
@@ -30,7 +32,7 @@ def only_noise(floor: Floor) -> bool:
 
 def unintelligible(floor: Floor) -> bool:
     wordless = only_noise(floor) and floor.hearing.voiced >= floor.timing.shortest_speech
-    return (wordless and floor.farewell is None) or recognition_stalled(floor)
+    return (wordless and floor.farewell != "farewell") or recognition_stalled(floor)
 
 
 def unintelligible_again(floor: Floor) -> bool:
@@ -39,6 +41,14 @@ def unintelligible_again(floor: Floor) -> bool:
 
 def recognition_stalled(floor: Floor) -> bool:
     return _recognizing_for(floor, floor.timing.longest_wait)
+
+
+def recognition_failed(floor: Floor) -> bool:
+    """We can't tell what the sound was, and to talk on would ignore what may have been words."""
+    failed = any(one.result and not one.result.heard for one in floor.hearing.stretches)
+    return (failed and floor.hearing.quiet) or _recognizing_for(
+        floor, 2 * floor.timing.reply_budget
+    )
 
 
 def recognition_slow(floor: Floor) -> bool:
@@ -57,7 +67,7 @@ def real_words(floor: Floor) -> bool:
 
 def backchannel(floor: Floor) -> bool:
     """Nothing but "mm-hm" and the like, and not as the answer to a question."""
-    if not real_words(floor) or question_nearly_played(floor):
+    if not real_words(floor) or question_nearly_played(floor) or _prompting(floor):
         return False
     return not after(words_of(floor.hearing.text), floor.language.words.backchannels)
 
@@ -65,9 +75,15 @@ def backchannel(floor: Floor) -> bool:
 def presence_check(floor: Floor) -> bool:
     """Nothing but "hello? are you there?" and the like. Any other word goes to the safety check."""
     known, words = floor.language.words, words_of(floor.hearing.text)
-    if not real_words(floor) or not after(words, known.backchannels):
+    if not real_words(floor) or _prompting(floor) or goodbye_said(floor):
         return False
-    return not after(words, known.backchannels | known.presence_checks)
+    either = known.backchannels | known.presence_checks
+    return bool(after(words, known.backchannels)) and not after(words, either)
+
+
+def _prompting(floor: Floor) -> bool:
+    """A prompt asks the caller to speak, so any word is an answer to it."""
+    return floor.playback.main is not None and floor.playback.main.source == "prompt"
 
 
 def question_nearly_played(floor: Floor) -> bool:
@@ -82,10 +98,17 @@ def words_undrafted(floor: Floor) -> bool:
     return real_words(floor) and drafted != floor.hearing.speech and not floor.broker_lost
 
 
+def worth_drafting(floor: Floor) -> bool:
+    """Half a number is not: only the rest shows whether it is a phone's or a card's."""
+    if not words_undrafted(floor):
+        return False
+    return floor.ending is not Ending.UNFINISHED or not runs(floor.hearing.text)
+
+
 def turn_over(floor: Floor) -> bool:
-    return real_words(floor) and floor.clock.reached(
-        floor.hearing.last_sound + floor.pause_allowed()
-    )
+    if not real_words(floor):
+        return False
+    return floor.clock.reached(floor.hearing.last_sound + floor.patience.after(floor.ending))
 
 
 def doubtful_again(floor: Floor) -> bool:

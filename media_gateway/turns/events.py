@@ -28,7 +28,6 @@ class Recognized:
     take: int
     heard: Heard | None
     """None if every recogniser failed."""
-    provider: str | None = None
 
 
 @dataclass(frozen=True)

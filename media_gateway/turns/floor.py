@@ -7,7 +7,7 @@ from typing import Literal
 from backbone.conversation import Conversation
 from backbone.records import Expectation, Handoff, Safety, Trigger
 from media_gateway.turns.clock import Clock
-from media_gateway.turns.endings import Patience, ending_of
+from media_gateway.turns.endings import Ending, Patience, ending_of
 from media_gateway.turns.events import Action
 from media_gateway.turns.exchange import Exchange
 from media_gateway.turns.hearing import Hearing, Speech
@@ -105,10 +105,11 @@ class Floor:
             return draft.decision.safety
         return None
 
-    def pause_allowed(self) -> float:
-        """The quiet that ends the turn, given all that the caller has said in it."""
+    @property
+    def ending(self) -> Ending:
+        """Of all that the caller has said in this turn."""
         text = " ".join([*self.turn.heard, self.hearing.text])
-        return self.patience.after(ending_of(text, self.expects, self.language.words))
+        return ending_of(text, self.expects, self.language.words)
 
     def finalize_speech(self) -> None:
         """Put the caller's words on record and into the open turn."""

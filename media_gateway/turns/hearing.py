@@ -99,13 +99,14 @@ class Hearing:
 
     @property
     def speech(self) -> Speech | None:
-        results = [stretch.result for stretch in self.stretches if stretch.result and stretch.text]
-        if not results:
+        results = (stretch.result for stretch in self.stretches if stretch.text)
+        parts = [result.heard for result in results if result and result.heard]
+        if not parts:
             return None
-        confidence = sum(one.heard.confidence for one in results if one.heard) / len(results)
+        confidence = sum(part.confidence for part in parts) / len(parts)
         first, last = self.stretches[0], self.stretches[-1]
         return Speech(
-            self.text, first.began, last.ended, self._recognized, confidence, results[-1].provider
+            self.text, first.began, last.ended, self._recognized, confidence, parts[-1].provider
         )
 
     def clear(self) -> None:

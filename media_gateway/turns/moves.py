@@ -47,6 +47,7 @@ def drop_noise(floor: Floor) -> None:
 def ask_to_repeat(floor: Floor) -> None:
     floor.hearing.clear()
     floor.mouth.stop()
+    floor.farewell = None
     phrases = floor.language.phrases.say_again
     floor.mouth.prompt(phrases[floor.streaks.poor % len(phrases)])
     floor.streaks.poor += 1

@@ -77,7 +77,7 @@ TABLE: dict[State, tuple[Row, ...]] = {
         Row(cues.unintelligible, moves.ask_to_repeat, State.SPEAKING),
         Row(cues.only_noise, moves.drop_noise, State.LISTENING),
         Row(cues.turn_over, moves.end_turn, State.THINKING),
-        Row(cues.words_undrafted, moves.draft, None),
+        Row(cues.worth_drafting, moves.draft, None),
         Row(cues.recognition_slow, moves.fill, None),
     ),
     State.THINKING: (
@@ -96,8 +96,8 @@ TABLE: dict[State, tuple[Row, ...]] = {
     State.YIELDING: (
         *_ANY_TIME,
         Row(cues.endless_sound, HandOff("poor_audio"), State.ANNOUNCING),
+        Row(cues.recognition_failed, moves.give_way, State.HEARING),
         Row(cues.only_noise, moves.resume, State.THINKING),
-        Row(cues.recognition_stalled, moves.resume, State.THINKING),
         Row(cues.backchannel, moves.resume, State.THINKING),
         Row(cues.presence_check, moves.reassure, State.THINKING),
         Row(cues.real_words, moves.give_way, State.HEARING),

@@ -1,12 +1,15 @@
 """Frames on the socket, and telling the caller's speech from noise and echo."""
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from media_gateway.audiosocket import Deframer
 from media_gateway.ear import Ear
-from media_gateway.speech.vad import WINDOW_SECONDS
+from media_gateway.speech.protocols import SpeechChoice
+from media_gateway.speech.providers import Providers
+from media_gateway.speech.vad import WINDOW_SECONDS, SpeechDetector
 from media_gateway.turns.events import SpeechStarted, SpeechStopped
 from media_gateway.turns.timing import Timing
 from tests.gateway.instant import tone
@@ -60,6 +63,23 @@ def test_our_own_voice_at_minus_20_db_is_no_speech_but_a_caller_over_it_is(delay
         ear.sent(sent)
     assert hear(ear, 800, 10) == []
     assert hear(ear, 2000, 2) == [SpeechStarted]
+
+
+async def test_the_real_detector_takes_an_echo_for_speech_but_the_ear_does_not():
+    async with Providers() as providers:
+        speech = await providers.speech(SpeechChoice("en"))
+        chunks = [pcm async for pcm in speech.say("We open at nine, and we close at five.")]
+    voice = np.frombuffer(b"".join(chunks), "<i2")
+    echo = np.concatenate([np.zeros(1600), voice / 10]).astype("<i2")
+    detector, ear, likeliest = SpeechDetector(), Ear(Timing()), 0
+    track = detector.track()
+    for start in range(0, len(echo), 160):
+        ear.sent(voice[start : start + 160].tobytes().ljust(320, b"\0"))
+        track.feed(echo[start : start + 160].tobytes())
+        for window in detector.run():
+            likeliest = max(likeliest, window.probability)
+            assert ear.hear(window.pcm, window.probability) is None
+    assert likeliest > 0.9
 
 
 def test_a_quiet_caller_is_heard_once_our_echo_has_died_away():

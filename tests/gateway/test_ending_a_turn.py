@@ -166,6 +166,12 @@ def test_a_card_read_out_over_two_turns_is_in_no_record(call):
     assert not any("4242" in record.model_dump_json() for record in call.log)
 
 
+def test_half_a_card_is_in_no_draft_even_when_the_agent_asked_for_a_phone_number(call):
+    call.answers["call me"] = says("Which number?", expects="phone_number")
+    call.say("Could you call me back?").wait(2).say("4242 4242").wait(1).say("4242 4242.").wait(4)
+    assert not any("4242" in record.model_dump_json() for record in call.log)
+
+
 def test_a_phone_number_that_the_agent_asked_for_is_kept(call):
     call.answers["call me"] = says("Which number?", expects="phone_number")
     call.say("Could you call me back?").wait(2).say("415 555 0142.").wait(1)

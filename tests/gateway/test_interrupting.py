@@ -38,13 +38,21 @@ def test_a_reply_cut_off_after_three_words_keeps_only_those(speaking):
     assert request.barge_in
 
 
-@pytest.mark.parametrize("sound", ["", None, "Mm-hmm.", "Yeah, okay.", "Uh huh, I see."])
+@pytest.mark.parametrize("sound", ["", "Mm-hmm.", "Yeah, okay.", "Uh huh, I see."])
 def test_a_cough_or_a_backchannel_lets_the_reply_go_on_where_it_paused(speaking, sound):
     frames = len(speaking.sounds)
     speaking.say(sound, seconds=0.5).until(State.LISTENING)
     assert speaking.said()[-1] == LONG
     assert len(speaking.heard) == 1
     assert len(speaking.sounds) - frames == pytest.approx((len(LONG.split()) - 3) * 15, abs=1)
+
+
+@pytest.mark.parametrize(("sound", "delay"), [(None, 0), ("Stop, that is wrong.", 1000)])
+def test_an_interruption_that_cannot_be_recognised_is_asked_for_again(speaking, sound, delay):
+    speaking.recognition_delay = delay
+    speaking.say(sound, seconds=1).until(State.LISTENING)
+    assert speaking.said()[-1] == "Red tea pot"
+    assert "say it again" in speaking.said("prompt")[0]
 
 
 def test_a_russian_backchannel_lets_the_reply_go_on():

@@ -130,6 +130,14 @@ def test_a_silent_caller_gets_two_prompts_and_a_goodbye(language):
     assert (call.commands, call.events("hangup_requested")[0].detail) == (["hangup"], "silence")
 
 
+@pytest.mark.parametrize("word", ["Hello?", "Yes.", "Are you there?"])
+def test_any_word_over_the_goodbye_to_a_silent_caller_keeps_the_call(call, word):
+    for _ in range(2):
+        call.until(State.SPEAKING).until(State.LISTENING)
+    call.until(State.SPEAKING).wait(1).say(word).wait(12)
+    assert (call.heard, call.commands) == ([word], [])
+
+
 def test_a_word_after_a_prompt_starts_the_count_again(call):
     call.wait(20).until(State.LISTENING).say("Where is the branch?").wait(22)
     assert call.said("prompt")[2] == call.said("prompt")[0]
