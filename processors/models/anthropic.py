@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import anthropic
 import httpx2
-from anthropic.types import ToolParam
+from anthropic.types import MessageParam, ToolParam
 
-from processors.models.protocol import IDLE_SECONDS, ModelFault, Piece, Prompt, proposal
+from processors.models.protocol import IDLE_SECONDS, Message, ModelFault, Piece, Prompt, proposal
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ class Anthropic:
                     "cache_control": {"type": "ephemeral"},
                 }
             ],
-            messages=[{"role": each.role, "content": each.text} for each in prompt.messages],
+            messages=[_message(each) for each in prompt.messages],
             tools=tools or anthropic.omit,
             tool_choice=(
                 {"type": "auto", "disable_parallel_tool_use": True} if tools else anthropic.omit
@@ -74,6 +74,12 @@ class Anthropic:
 
     async def close(self) -> None:
         await self._client.close()
+
+
+def _message(message: Message) -> MessageParam:
+    if message.role == "user":
+        return {"role": "user", "content": message.text}
+    return {"role": "assistant", "content": message.text}
 
 
 def connect(api_key: str, base_url: str | None) -> Anthropic:

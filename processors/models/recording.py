@@ -55,12 +55,14 @@ class RecordedModels:
     def __init__(self, exchanges: Iterable[ModelExchange], otherwise: Models | None = None) -> None:
         self._answers = {each.request_hash: each.response_json for each in exchanges}
         self._otherwise = otherwise
+        self.missed = False
 
     def stream(self, choice: ModelChoice, prompt: Prompt) -> AsyncGenerator[Piece]:
         if kept := self._answers.get(request_hash(choice, prompt)):
             return _played(_Answer.model_validate_json(kept))
         if self._otherwise:
             return self._otherwise.stream(choice, prompt)
+        self.missed = True
         return _played(_Answer(fault="unrecorded"))
 
 

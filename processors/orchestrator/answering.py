@@ -12,13 +12,13 @@ from prometheus_client import Counter, Histogram
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from backbone.errors import cause_of
+from backbone.phrasebook import Speech
 from backbone.records import Reply, Sentence, TurnContext, TurnRequest, now
 from processors.models import LiveModels
 from processors.orchestrator.context import Caller, Staffing, look_up_caller
 from processors.orchestrator.dialogue import Decided, fault, take_turn
 from processors.orchestrator.repertoire import repertoire
 from processors.orchestrator.roster import ReadyAgent, Roster
-from processors.phrasebook import Speech
 
 log = logging.getLogger(__name__)
 

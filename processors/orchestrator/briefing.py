@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from backbone.phrasebook import Phrasebook
 from backbone.records import Briefing, HandoffCode, TurnContext
 from processors.orchestrator.state import State
-from processors.phrasebook import Phrasebook
 
 _KEPT = 5
 _LONGEST_QUOTE = 240

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from backbone.agents import AgentSettings
+from backbone.phrasebook import Speech, phrasebook, protected
 from processors.orchestrator.safety import stay_with_caller
 from processors.orchestrator.state import Question
 from processors.orchestrator.turn import Move, Turn
-from processors.phrasebook import Speech, phrasebook, protected
 from processors.understanding import Intent, choose
 
 

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from backbone import language
 from backbone.errors import cause_of
+from backbone.phrasebook import Speech, phrasebook
 from backbone.records import Decision, ModelExchange, Sentence, TurnContext, TurnRequest
 from processors.knowledge import Found
 from processors.models import Models, Recorder
@@ -21,7 +22,6 @@ from processors.orchestrator.roster import ReadyAgent
 from processors.orchestrator.state import State
 from processors.orchestrator.turn import Move, Turn
 from processors.orchestrator.wording import Consultation
-from processors.phrasebook import Speech, phrasebook
 from processors.understanding import Reading, read
 
 log = logging.getLogger(__name__)

@@ -8,6 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
+from backbone.phrasebook import Speech
 from backbone.records import Expectation, ToolCall, derived_id
 from backbone.redaction import MASK
 from backbone.tools import Kind, Tool, case_reference
@@ -16,7 +17,6 @@ from processors.orchestrator.dates import find, plain
 from processors.orchestrator.handoff import offer_person
 from processors.orchestrator.state import FORM_QUESTIONS, Form, Question
 from processors.orchestrator.turn import Move, Turn
-from processors.phrasebook import Speech
 from processors.understanding import Intent, choose
 
 MAX_TOOL_CALLS = 12

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
+from backbone.phrasebook import Phrasebook, Speech
 from backbone.records import HandoffCode
 from processors.orchestrator.state import Question
 from processors.orchestrator.turn import Move, Turn
-from processors.phrasebook import Phrasebook, Speech
 
 _TOOL_OFFERS = {"book_callback": "offer_callback", "take_message": "offer_message"}
 

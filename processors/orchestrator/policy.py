@@ -7,12 +7,12 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
+from backbone.phrasebook import Phrasebook, text_of
 from backbone.records import Decision, TurnContext, TurnRequest
 from processors.orchestrator import answers, courtesies, forms, requests, results, safety
 from processors.orchestrator.briefing import briefing, noted, shortened, summary
 from processors.orchestrator.state import FORM_QUESTIONS, State
 from processors.orchestrator.turn import Move, Turn
-from processors.phrasebook import Phrasebook, text_of
 
 Rule = Callable[[Turn], Move | None]
 

@@ -2,9 +2,9 @@
 
 from itertools import chain, islice
 
+from backbone.phrasebook import Speech, phrasebook
 from processors.orchestrator.courtesies import welcome
 from processors.orchestrator.roster import ReadyAgent
-from processors.phrasebook import Speech, phrasebook
 
 _MOST = 300
 _COMMONEST = (

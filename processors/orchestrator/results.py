@@ -5,13 +5,13 @@ from dataclasses import replace
 from datetime import date, time
 from typing import Any
 
+from backbone.phrasebook import Speech
 from backbone.records import ToolResult, derived_id
 from backbone.tools import PLACEHOLDER, Tool
 from processors.orchestrator import forms
 from processors.orchestrator.dates import calendar
 from processors.orchestrator.handoff import offer_person
 from processors.orchestrator.turn import Move, Turn
-from processors.phrasebook import Speech
 
 _TIMES_OFFERED = 4
 

@@ -12,9 +12,9 @@ from pydantic import RootModel
 from backbone import language
 from backbone.agents import Agent, Agents, AgentSettings, agent_folders, load_agent
 from backbone.errors import CallstreamError, cause_of
+from backbone.phrasebook import phrasebook
 from processors.knowledge import KnowledgeBase, load_knowledge
 from processors.orchestrator.dates import calendar
-from processors.phrasebook import phrasebook
 from processors.understanding import Topics
 
 log = logging.getLogger(__name__)

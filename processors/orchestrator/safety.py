@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 from backbone import language
+from backbone.phrasebook import Phrasebook, Speech, phrasebook, protected
 from processors.orchestrator.dates import plain
 from processors.orchestrator.fields import answer_words
 from processors.orchestrator.handoff import announcement, hand_off, offer_tool
 from processors.orchestrator.turn import Move, Turn
-from processors.phrasebook import Phrasebook, Speech, phrasebook, protected
 from processors.understanding import Intent
 
 

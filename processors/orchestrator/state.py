@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from backbone.phrasebook import Speech
 from backbone.records import Expectation, HandoffCode
-from processors.phrasebook import Speech
 
 QuestionKind = Literal[
     "open",
@@ -22,7 +22,7 @@ QuestionKind = Literal[
     "confirm",
     "what_to_change",
 ]
-FORM_QUESTIONS = ("field", "own_number", "confirm", "what_to_change")
+FORM_QUESTIONS: tuple[QuestionKind, ...] = ("field", "own_number", "confirm", "what_to_change")
 
 
 class Memory(BaseModel):

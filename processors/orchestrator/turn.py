@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import Literal
 
 from backbone.agents import AgentSettings
+from backbone.phrasebook import Phrasebook, Speech, phrasebook, text_of
 from backbone.records import Expectation, HandoffCode, Safety, ToolCall, TurnContext, TurnRequest
 from processors.knowledge import Found
 from processors.orchestrator.roster import ReadyAgent
 from processors.orchestrator.state import Question, QuestionKind, State
-from processors.phrasebook import Phrasebook, Speech, phrasebook, text_of
 from processors.understanding import Intent, Reading
 
 # A quick "yes" may come over this many of a question's last words.

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from backbone.agents import ModelChoice
 from backbone.numbers import runs
+from backbone.phrasebook import take_sentences
 from backbone.records import Sentence
 from backbone.tools import Tool
 from processors.models import ModelFault, Models, Proposal
@@ -14,7 +15,6 @@ from processors.orchestrator import answers, fields, forms
 from processors.orchestrator.prompts import coming_days, prompt_for, sources
 from processors.orchestrator.state import Question
 from processors.orchestrator.turn import Move, Turn
-from processors.phrasebook import take_sentences
 
 _MAX_SENTENCES = 4
 _ADDRESS = re.compile(r"[\w.+-]*[^\W\d_]{2}[\w-]*[@.][^\W\d_]{2}[\w./@-]*\w|https?://\S*\w")

@@ -251,6 +251,30 @@ def upgrade() -> None:
         unique=False,
     )
     op.create_table(
+        "booked_slots",
+        sa.Column("tenant", sa.Text(), nullable=False, comment="The business."),
+        sa.Column(
+            "agent",
+            sa.Text(),
+            nullable=False,
+            comment="The folder of the agent whose diary this is.",
+        ),
+        sa.Column(
+            "starts_at",
+            sa.DateTime(timezone=True),
+            nullable=False,
+            comment="When the appointment starts.",
+        ),
+        sa.Column(
+            "booking_key",
+            sa.Text(),
+            nullable=False,
+            comment="A digest of the tool request that took it.",
+        ),
+        sa.PrimaryKeyConstraint("tenant", "agent", "starts_at", name=op.f("pk_booked_slots")),
+        comment="Appointment times that are taken. Who took each is in work_items. Delete a row to free its time.",
+    )
+    op.create_table(
         "call_recordings",
         sa.Column(
             "id",

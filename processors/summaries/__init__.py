@@ -1,0 +1,1 @@
+"""Summarises and classifies each call once it has ended."""

@@ -1,0 +1,84 @@
+"""The `summaries` service."""
+
+import asyncio
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from backbone import session, topics
+from backbone.agents import Agents, SummarySettings
+from backbone.bus import Bus, Entry
+from backbone.records import CallSummary, Record, SessionState
+from backbone.service import Service
+from processors.models import LiveModels
+from processors.summaries.rules import summarise
+from processors.summaries.wording import reworded
+
+_STORY = (topics.SESSION_EVENTS, topics.DECISIONS, topics.TRANSCRIPT, topics.SUMMARIES)
+_AT_ONCE = 8
+
+
+@dataclass
+class Summaries:
+    bus: Bus
+    agents: Agents
+    models: LiveModels
+    _places: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(_AT_ONCE))
+
+    async def handle(self, batch: list[Entry]) -> None:
+        latest = {entry.call_id: entry.record for entry in batch}
+        ended = {
+            call_id: call
+            for call_id, call in latest.items()
+            if isinstance(call, SessionState) and call.outcome and call.route and call.route.agent
+        }
+        if ended:
+            stories = await self._stories(ended)
+            await asyncio.to_thread(self.agents.reload)
+            async with asyncio.TaskGroup() as tasks:
+                for call_id, records in stories.items():
+                    tasks.create_task(self._summarise(ended[call_id], records))
+
+    async def _stories(self, ended: dict[str, SessionState]) -> dict[str, list[Record]]:
+        """The records of each call that has been neither summarised nor erased."""
+        stories, finished = defaultdict[str, list[Record]](list), set[str]()
+        async for batch in self.bus.read(
+            _STORY,
+            since=min(call.started_at for call in ended.values()),
+            partitions={topics.partition_of(call_id, self.bus.partitions) for call_id in ended},
+            wanted=ended.__contains__,
+        ):
+            for entry in batch:
+                if entry.record is None or isinstance(entry.record, CallSummary):
+                    finished.add(entry.call_id)
+                else:
+                    stories[entry.call_id].append(entry.record)
+        return {call_id: story for call_id, story in stories.items() if call_id not in finished}
+
+    async def _summarise(self, call: SessionState, records: list[Record]) -> None:
+        decisions = [reply.decision for reply in session.decisions(records) if reply.decision]
+        if not decisions or not call.route:
+            return
+        agent = self.agents.by_id.get(call.route.agent or "")
+        summary = summarise(call, decisions, agent.settings.summary if agent else SummarySettings())
+        if agent and any(decision.heard for decision in decisions):
+            async with self._places:
+                summary = await reworded(
+                    summary, session.transcript(records), agent.settings, self.models
+                )
+        self.bus.send(summary)
+        await self.bus.flush()
+
+
+async def serve(service: Service) -> None:
+    agents, models = Agents(service.settings.agents), LiveModels()
+    try:
+        for agent in agents.by_id.values():
+            if choice := agent.settings.summary.model or agent.settings.model:
+                models.provider(choice)
+        async with service.bus() as bus:
+            handle = Summaries(bus, agents, models).handle
+            await service.until_stopped(
+                bus.consume("summaries", [topics.SESSION_STATE], handle, on_assign=service.assigned)
+            )
+    finally:
+        await models.close()

@@ -1,0 +1,1 @@
+"""Tells a tenant's staff of a crisis, a threat or abuse, until they have been told."""

@@ -1,0 +1,1 @@
+"""Runs the tools that decisions ask for, each at most once."""

@@ -1,0 +1,152 @@
+"""The `tools` service.
+
+`tool.results` is the ledger. A write is logged there as started before it is tried, and a request
+that has any entry is never run again. If its ending never comes, it is marked unknown.
+"""
+
+import asyncio
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+import httpx
+from prometheus_client import Counter
+
+from backbone import topics
+from backbone.agents import Agents
+from backbone.bus import BrokerDown, Bus, Entry
+from backbone.database import open_database
+from backbone.records import ToolRequest, ToolResult, now
+from backbone.service import Service
+from backbone.tools import case_reference, result_of
+from sinks.tools.outcome import Job, Outcome, failed
+from sinks.tools.running import LONGEST_RUN_SECONDS, Runner, job_for
+from sinks.twilio import Twilio
+
+# How far back a member looks for writes that a crash left without an ending.
+LOOK_BACK = timedelta(days=3)
+# Until then, the member that had the call before may still be running it.
+ORPHANED_AFTER = timedelta(seconds=LONGEST_RUN_SECONDS + 3)
+
+RUNS = Counter("callstream_tool_runs", "Tool requests, by how they ended.", ["status"])
+
+
+@dataclass
+class Tools:
+    bus: Bus
+    agents: Agents
+    runner: Runner
+    runs: asyncio.TaskGroup
+    orphans: asyncio.Queue[ToolResult] = field(default_factory=asyncio.Queue)
+    _partitions: set[int] = field(default_factory=set)
+    # The keys of the requests that have an entry, as far back as `_since`.
+    _entered: set[str] = field(default_factory=set)
+    _since: datetime = field(default_factory=now)
+
+    async def assigned(self, partitions: set[int]) -> None:
+        self._partitions = partitions
+        for unended in await self._read_ledger(now() - LOOK_BACK):
+            self.orphans.put_nowait(unended)
+
+    async def _read_ledger(self, since: datetime) -> list[ToolResult]:
+        """Learn what has been entered, and return the starts that have no ending."""
+        entries: dict[str, object] = {}
+        if self._partitions:
+            async for batch in self.bus.read(
+                [topics.TOOL_RESULTS], since=since, partitions=self._partitions
+            ):
+                entries |= {entry.key: entry.record for entry in batch}
+        self._entered, self._since = {key.rpartition("-")[0] for key in entries}, since
+        return [
+            record
+            for key, record in entries.items()
+            if isinstance(record, ToolResult) and f"{key.rpartition('-')[0]}-result" not in entries
+        ]
+
+    async def handle(self, batch: list[Entry]) -> None:
+        requests = [entry.record for entry in batch if isinstance(entry.record, ToolRequest)]
+        if not requests:
+            return
+        oldest = min(request.at for request in requests)
+        if oldest < self._since or oldest > self._since + 2 * LOOK_BACK:
+            await self._read_ledger(min(oldest, now() - LOOK_BACK))
+        await asyncio.to_thread(self.agents.reload)
+        for request in requests:
+            if request.key not in self._entered:
+                await self._take(request)
+                self._entered.add(request.key)
+
+    async def _take(self, request: ToolRequest) -> None:
+        job = job_for(request, self.agents.by_id)
+        if isinstance(job, Outcome):
+            await self.bus.publish(_ending(request, job))
+        elif job.tool.background:
+            # The record is all of its effect, and the caller was promised it, so it can't expire.
+            await self.bus.publish(_ending(request, Outcome("done")))
+        elif now() > request.expires_at:
+            await self.bus.publish(_ending(request, failed("expired")))
+        else:
+            if job.tool.writes:
+                await self.bus.publish(result_of(request, "started", now(), _follow_up(request)))
+            self.runs.create_task(self._run(job))
+
+    async def _run(self, job: Job) -> None:
+        late = now() > job.request.expires_at
+        self.bus.send(
+            _ending(job.request, failed("expired") if late else await self.runner.run(job))
+        )
+
+    async def settle_orphans(self) -> None:
+        while True:
+            started = await self.orphans.get()
+            await asyncio.sleep(
+                min(ORPHANED_AFTER, started.at + ORPHANED_AFTER - now()).total_seconds()
+            )
+            try:
+                await self._settle(started)
+            except BrokerDown:
+                self.orphans.put_nowait(started)
+                await asyncio.sleep(1)
+
+    async def _settle(self, started: ToolResult) -> None:
+        entries = await self.bus.read_call(started.call_id, [topics.TOOL_RESULTS], since=started.at)
+        own = [
+            e for e in entries if isinstance(e, ToolResult) and e.request_id == started.request_id
+        ]
+        if [entry.status for entry in own] == ["started"]:
+            ending = {"id": f"{started.request_id}-result", "at": now(), "status": "unknown"}
+            await self.bus.publish(started.model_copy(update=ending))
+            RUNS.labels("unknown").inc()
+
+
+def _follow_up(request: ToolRequest) -> dict[str, object]:
+    """What the person who picks this up needs besides the arguments."""
+    return {
+        "reference": case_reference(request.call_id),
+        "caller_number": request.route.parties.caller_number,
+        "about": request.call.about,
+    }
+
+
+def _ending(request: ToolRequest, outcome: Outcome) -> ToolResult:
+    RUNS.labels(outcome.status).inc()
+    return result_of(request, outcome.status, now(), _follow_up(request) | dict(outcome.found))
+
+
+async def serve(service: Service) -> None:
+    agents = Agents(service.settings.agents)
+    async with httpx.AsyncClient() as http, open_database(service.settings) as database:
+        runner = Runner(http, Twilio.load(), database)
+        for agent in agents.by_id.values():
+            runner.check(agent)
+        # The group is left first, so that the tools in hand end before the bus closes.
+        async with service.bus() as bus, asyncio.TaskGroup() as runs:
+            tools = Tools(bus, agents, runner, runs)
+
+            async def assigned(partitions: set[int]) -> None:
+                await tools.assigned(partitions)
+                service.ready.set()
+
+            requests = bus.consume(
+                "tools", [topics.TOOL_REQUESTS], tools.handle, on_assign=assigned
+            )
+            await service.until_stopped(requests, tools.settle_orphans())
