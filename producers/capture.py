@@ -46,7 +46,10 @@ def parse_capture(data: bytes) -> list[Headers]:
             _check_ids(place, event, kind)
             events.append(event)
     if not seen and "".join(text.split()) != "[]":
-        raise CallstreamError("there is no AMI event here. It takes AMI text or JSON, in UTF-8.")
+        raise CallstreamError(
+            "there is no AMI event here. A capture is AMI text, or JSON with nothing around it, "
+            "in UTF-8."
+        )
     return events
 
 
