@@ -19,8 +19,8 @@ from callstream.stack.processes import last_words, signal_all
 
 # Far above a usual start, for a first one on a busy machine.
 START_SECONDS = 300
-STOP_SECONDS = 60
-# A gateway drains for as long as its longest call lasts.
+STOP_SECONDS = 90
+# A gateway has a deadline of its own for draining, which the user may raise.
 DRAIN_SECONDS = 3600
 _POLL_SECONDS = 0.05
 
@@ -72,12 +72,15 @@ class Stack:
             self._spawn(plan, keep=(lock.fileno(), ports.reservation.fileno()))
         try:
             self._wait(lambda status: status.started, START_SECONDS)
+            self.wait_healthy()
         except BaseException:
             self.stop()
             raise
 
     def stop(self) -> None:
         """Return once every process has ended. With nothing running, it does nothing."""
+        # A supervisor that has just been started takes a moment to say who it is.
+        _within(5, lambda: self.running or not self.home.in_use())
         status = self.home.status()
         own = self._supervisor if self._supervisor and self._supervisor.poll() is None else None
         if pid := own.pid if own else status and status.supervisor:
@@ -85,7 +88,7 @@ class Stack:
             if not self._ended_within(STOP_SECONDS):
                 _signal(pid, signal.SIGKILL)
                 self._ended_within(STOP_SECONDS)
-        elif self.home.in_use() and not self._ended_within(5):
+        elif not self._ended_within(1):
             raise CallstreamError(f"A stack is still being set up in {self.home.path}.")
         if own:
             own.wait()
@@ -210,10 +213,7 @@ class Stack:
         return "".join(f"\n{name}: {last_words(self.home.log_file(name), 0)}" for name in late)
 
     def _ended_within(self, seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while self.home.in_use() and time.monotonic() < deadline:
-            time.sleep(_POLL_SECONDS)
-        return not self.home.in_use()
+        return _within(seconds, lambda: not self.home.in_use())
 
 
 def running_settings() -> Settings:
@@ -223,6 +223,13 @@ def running_settings() -> Settings:
     theirs = status.wiring.settings if status else {}
     unset: dict[str, Any] = {n: v for n, v in theirs.items() if n not in settings.model_fields_set}
     return Settings(**unset)
+
+
+def _within(seconds: float, condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + seconds
+    while not (met := condition()) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    return met
 
 
 def _signal(pid: int, *numbers: int) -> None:

@@ -113,8 +113,9 @@ class _Layout:
         after = ("topics", "migrate", "registry", "redis", "asterisk")
         for kind in kinds:
             if kind == "gateway":
+                # They use no table, and load their models on the core that Kafka's start leaves.
                 for number, address in enumerate(self._gateways(), 1):
-                    self._add_service(kind, f"{kind}-{number}", after, GATEWAY_ADDRESS=address)
+                    self._add_service(kind, f"{kind}-{number}", (), GATEWAY_ADDRESS=address)
             elif kind == "console":
                 self._add_service(kind, kind, after, CONSOLE_ADDRESS=self._console())
             else:

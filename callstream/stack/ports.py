@@ -28,7 +28,9 @@ class Ports:
 
     def __init__(self, file: Path) -> None:
         self._file = file
-        kept = _Kept.model_validate_json(file.read_bytes()) if file.exists() else _Kept()
+        kept = _Kept()
+        with suppress(FileNotFoundError, ValueError):
+            kept = _Kept.model_validate_json(file.read_bytes())
         others = random.sample(_BLOCKS, len(_BLOCKS))
         for block in sorted(others, key=lambda block: block != kept.block):
             with suppress(OSError):

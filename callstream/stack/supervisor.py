@@ -113,7 +113,7 @@ class Supervisor:
             try:
                 crashed = await self._run_to_its_end(part, probe)
             except OSError as error:
-                if not self._been_ready[part.name].is_set():
+                if not self._status.started:
                     raise
                 log.error("%s can't be started: %s", part.name, error)
                 crashed = True
@@ -137,7 +137,7 @@ class Supervisor:
                 watching.cancel()
         worked, state.pid, state.healthy = state.healthy, None, False
         self._publish()
-        if not self._been_ready[part.name].is_set():
+        if not self._status.started:
             raise self._failure(part, process, offset)
         log.info("%s ended with status %s.", part.name, code)
         return not (code == 0 or (worked and code in (-signal.SIGKILL, -signal.SIGTERM)))
