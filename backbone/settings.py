@@ -1,4 +1,4 @@
-"""Settings from the environment. A service keeps those of its own in a subclass of `Environment`."""
+"""Settings from the environment. A service keeps its own in a subclass of `Environment`."""
 
 from pathlib import Path
 from typing import Literal, Self

@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import aclosing, closing
+from datetime import datetime
 from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -23,7 +24,10 @@ class _Sorted(NamedTuple):
 
 
 async def whole_calls(
-    reader: Reader, topics: Sequence[Topic], partitions: Iterable[int] | None = None
+    reader: Reader,
+    topics: Sequence[Topic],
+    partitions: Iterable[int] | None = None,
+    since: datetime | None = None,
 ) -> AsyncGenerator[list[Entry]]:
     """Each call's records, repeats included, leaving out the calls that have been erased.
 
@@ -33,7 +37,8 @@ async def whole_calls(
     for partition in range(reader.partitions) if partitions is None else partitions:
         with closing(sqlite3.connect("")) as sorter:
             sorter.execute("CREATE TABLE log (call, topic, part, offset, timestamp, key, value)")
-            async with aclosing(reader.read_raw(topics, partitions=[partition])) as reading:
+            reading = reader.read_raw(topics, since=since, partitions=[partition])
+            async with aclosing(reading):
                 async for messages in reading:
                     rows = (
                         (

@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import socket
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
@@ -11,9 +10,9 @@ from aiosipua import (
     SipDigestAuth,
     SipRequest,
     SipResponse,
+    SipTransport,
     SipUAC,
     SipUAS,
-    UdpSipTransport,
     build_sdp,
 )
 
@@ -23,6 +22,7 @@ from callstream.stack.asterisk_config import CALLER_USERNAME
 from callstream.stack.ports import LOOPBACK
 
 _RING_SECONDS = 60
+_ASSERTED_NAME = re.compile(rb'^P-Asserted-Identity: "(.+)"', re.MULTILINE)
 _DIALLABLE = re.compile(r"[0-9A-Za-z+*]{1,40}")
 
 
@@ -49,7 +49,6 @@ async def dial(sip: tuple[str, int], password: str, to: str, caller: str) -> Asy
             f"sip:{to}@{sip[0]}:{sip[1]}",
             sip,
             build_sdp(LOOPBACK, port, PCMU, "PCMU", dtmf_payload_type=TELEPHONE_EVENT),
-            extra_headers={"X-Callstream-Test-Id": "1"},
             auth=SipDigestAuth(CALLER_USERNAME, password),
         )
         stack.callback(lambda: call.hangup(agent) or call.cancel(agent))
@@ -66,26 +65,37 @@ async def dial(sip: tuple[str, int], password: str, to: str, caller: str) -> Asy
             await asyncio.gather(sending, return_exceptions=True)
 
 
+class _Signalling(SipTransport, asyncio.DatagramProtocol):
+    """The library's own UDP transport can't pick a free port, or show a response's headers."""
+
+    def __init__(self, phone: Phone) -> None:
+        super().__init__()
+        self._phone = phone
+
+    async def start(self) -> None:
+        loop = asyncio.get_running_loop()
+        self._socket, _ = await loop.create_datagram_endpoint(lambda: self, (LOOPBACK, 0))
+        self.local_addr = self._socket.get_extra_info("sockname")
+
+    def send(self, message: SipRequest | SipResponse, addr: tuple[str, int]) -> None:
+        self._socket.sendto(bytes(message), addr)
+
+    def datagram_received(self, data: bytes, addr: tuple[str, int]) -> None:
+        if not self._phone.call_id and (name := _ASSERTED_NAME.search(data)):
+            self._phone.call_id = name[1].decode()
+        self._dispatch(data, addr)
+
+    async def stop(self) -> None:
+        self._socket.close()
+
+
 async def _user_agent(phone: Phone, stack: AsyncExitStack) -> SipUAC:
-    # The library puts the port in its headers, so it can't be left to pick one.
-    with socket.socket(type=socket.SOCK_DGRAM) as probe:
-        probe.bind((LOOPBACK, 0))
-        transport = UdpSipTransport(local_addr=probe.getsockname())
+    transport = _Signalling(phone)
     client = SipUAC(transport)
     server = SipUAS(transport, uac=client)
     server.on_bye = lambda *_: phone.hung_up.set()
     await server.start()
     stack.push_async_callback(server.stop)
-    dispatch = transport.on_message
-    assert dispatch
-
-    def note_the_call_id(message: SipRequest | SipResponse, sender: tuple[str, int]) -> None:
-        name = re.match(r'"(.+)"', message.get_header("P-Asserted-Identity") or "")
-        if name and not phone.call_id:
-            phone.call_id = name[1]
-        dispatch(message, sender)
-
-    transport.on_message = note_the_call_id
     return client
 
 

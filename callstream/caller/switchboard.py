@@ -33,6 +33,7 @@ class Switchboard:
     # None if the broker was down at the start. Calls can still be placed.
     bus: Bus | None = None
     _records: defaultdict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
+    _news: asyncio.Condition = field(default_factory=asyncio.Condition)
 
     @asynccontextmanager
     async def dial(
@@ -51,9 +52,9 @@ class Switchboard:
 
     async def report(self, call: Call, seconds: float = _END_SECONDS) -> CallReport:
         """For a call that has been hung up. It waits for the log to say so, if it ever heard."""
-        deadline = asyncio.get_running_loop().time() + seconds
-        while call.records and not _over(call) and asyncio.get_running_loop().time() < deadline:
-            await asyncio.sleep(0.05)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds), self._news:
+                await self._news.wait_for(lambda: not call.records or _over(call))
         records = self._records.pop(call.call_id, call.records)
         if self.bus and records:
             since = min(record.at for record in records if isinstance(record, CallRecord))
@@ -66,6 +67,8 @@ class Switchboard:
             for entry in batch:
                 if entry.record:
                     self._records[entry.call_id].append(entry.record)
+            async with self._news:
+                self._news.notify_all()
 
 
 def _over(call: Call) -> bool:

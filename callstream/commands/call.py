@@ -66,8 +66,9 @@ def _place(
     caller: str | None = None,
     language: str | None = None,
 ) -> "CallReport":
-    import asyncio
     import logging
+
+    import uvloop
 
     from callstream.caller.steps import prepare, write_audio
     from callstream.caller.switchboard import DEFAULT_CALLER, open_switchboard
@@ -84,7 +85,7 @@ def _place(
     if record and not record.parent.is_dir():
         raise CallstreamError(f"There is no folder {record.parent} for the recording.")
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    return asyncio.run(place())
+    return uvloop.run(place())
 
 
 def _show(report: "CallReport", as_json: bool) -> None:

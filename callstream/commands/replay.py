@@ -1,0 +1,119 @@
+"""`callstream replay`."""
+
+import asyncio
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, get_args
+
+import typer
+
+from backbone.errors import CallstreamError
+from callstream.options import AsJson, Tenant, Time, save, show
+
+if TYPE_CHECKING:
+    from callstream.replay.finding import Selection
+    from callstream.replay.what_if import Comparison
+
+app = typer.Typer()
+
+
+@app.command()
+def replay(
+    ids: Annotated[list[str] | None, typer.Argument(help="By default, every call.")] = None,
+    since: Time = None,
+    until: Time = None,
+    tenant: Tenant = None,
+    outcome: Annotated[str | None, typer.Option(help="Only calls that ended so.")] = None,
+    agent: Annotated[Path | None, typer.Option(help="Decide again with this agent.")] = None,
+    live_model: Annotated[
+        bool, typer.Option("--live-model", help="Ask the model what was never recorded.")
+    ] = False,
+    html: Annotated[Path | None, typer.Option(help="Write the changes as a page.")] = None,
+    check: Annotated[
+        bool, typer.Option("--check", help="Fail if a turn changes or is unresolved.")
+    ] = False,
+    save_scenario: Annotated[
+        Path | None, typer.Option(help="Write one call as a scenario for `eval`.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show calls from the topics, or what a changed agent would have done in them."""
+    from backbone.records import Outcome
+    from callstream.replay.finding import Selection
+
+    if outcome not in (None, *get_args(Outcome)):
+        raise CallstreamError(f"--outcome is one of: {', '.join(get_args(Outcome))}.")
+    if not agent and (live_model or html or check):
+        raise CallstreamError("--live-model, --html and --check go with --agent.")
+    if save_scenario and (agent or len(ids or ()) != 1):
+        raise CallstreamError("--save-scenario takes one call's id, and no --agent.")
+    selection = Selection(ids or (), since, until, tenant, outcome)
+    if not agent:
+        asyncio.run(_tell(selection, save_scenario, as_json))
+        return
+
+    from callstream.replay.showing import comparison_lines, page
+
+    comparison = asyncio.run(_compare(selection, agent, live_model))
+    if as_json:
+        typer.echo(comparison.model_dump_json(indent=2))
+    else:
+        show(comparison_lines(comparison))
+    if html:
+        save(html, page(comparison).encode())
+    if check and not comparison.turns:
+        raise CallstreamError("No turn was chosen, so nothing was checked.")
+    raise typer.Exit(check and bool(comparison.changed or comparison.unresolved))
+
+
+async def _tell(selection: "Selection", scenario: Path | None, as_json: bool) -> None:
+    """Each call is printed as it is read, in JSON too, with the counts last."""
+    from backbone.bus import open_bus
+    from backbone.topics import CALL_HISTORY
+    from callstream.replay.finding import recorded_calls
+    from callstream.replay.showing import story_lines
+    from callstream.replay.story import story_of
+    from callstream.stack import running_settings
+
+    calls, turns, opening = 0, 0, '{"stories": ['
+    async with open_bus(running_settings()) as bus:
+        async for call in recorded_calls(bus, CALL_HISTORY, selection):
+            story = story_of(call)
+            if scenario:
+                from callstream.scenarios.format import from_call
+
+                save(scenario, from_call(call.records).encode())
+            if as_json:
+                typer.echo(("," if calls else opening) + story.model_dump_json())
+            else:
+                show(story_lines(story))
+            calls, turns = calls + 1, turns + story.turns
+    if as_json:
+        counts = json.dumps({"calls": calls, "turns": turns, "changed": 0, "diffs": []})
+        typer.echo(f"{'' if calls else opening}], {counts.removeprefix('{')}")
+    else:
+        typer.echo(f"Calls: {calls}. Turns: {turns}.")
+
+
+async def _compare(selection: "Selection", folder: Path, live_model: bool) -> "Comparison":
+    from backbone.agents import Agents
+    from backbone.bus import open_bus
+    from callstream.replay.what_if import compare
+    from callstream.stack import running_settings
+    from processors.models import LiveModels
+    from processors.orchestrator import prepare
+
+    settings, agent = running_settings(), prepare(folder)
+    if not selection.ids and not selection.tenant:
+        # An edited copy is usually in a folder of another name.
+        serving = Agents(settings.agents).by_id.values()
+        namesake = next((one for one in serving if one.settings.name == agent.settings.name), None)
+        selection = replace(selection, tenant=(namesake or agent.agent).tenant)
+        typer.echo(f"Replaying the calls of the tenant {selection.tenant}.", err=True)
+    models = LiveModels()
+    try:
+        async with open_bus(settings) as bus:
+            return await compare(bus, selection, agent, models if live_model else None)
+    finally:
+        await models.close()

@@ -1,0 +1,1 @@
+"""Seeing recorded calls again, and deciding them again with a changed agent."""

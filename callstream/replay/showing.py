@@ -1,0 +1,97 @@
+"""Replays as people read them: in a terminal, and as one HTML page."""
+
+from collections.abc import Iterator
+from html import escape
+from pathlib import Path
+from string import Template
+
+from callstream.replay.story import Story
+from callstream.replay.what_if import Comparison, Conduct, Kind, Place
+
+_TITLES: dict[Kind, str] = {
+    "action": "A different action",
+    "handoff_code": "A different handoff code",
+    "tool_call": "A different tool call",
+    "source": "A different source",
+    "reply": "A different reply",
+}
+_NEEDS = {
+    "model": "The model was never asked this. --live-model asks it.",
+    "tool": "The recorded result is for a tool call that is no longer made.",
+}
+
+
+def story_lines(story: Story) -> Iterator[str]:
+    yield (
+        f"Call {story.call_id}  {story.tenant or ''}  {story.started_at:%Y-%m-%d %H:%M:%S} UTC  "
+        f"{story.outcome or 'live'}"
+    )
+    for moment in story.timeline:
+        seconds = (moment.at - story.started_at).total_seconds()
+        yield f"{seconds:8.3f}  {moment.source:<9}  {moment.text}"
+        if took := moment.timings:
+            yield (
+                f"{'':21}[{took.total_ms} ms: turn end {took.turn_end_ms}, with recognition "
+                f"{took.recognition_ms}; decision {took.decision_ms}; voice {took.voice_ms}]"
+            )
+    yield ""
+
+
+def comparison_lines(comparison: Comparison) -> Iterator[str]:
+    for kind, diffs in comparison.by_kind().items():
+        yield f"{_TITLES[kind]} ({len(diffs)})"
+        for diff in diffs:
+            yield f"  {_where(diff)}: {diff.heard}"
+            yield f"    - [{_label(diff.before)}] {diff.before.reply_text}"
+            yield f"    + [{_label(diff.after)}] {diff.after.reply_text}"
+    if comparison.unresolved:
+        yield f"Unresolved ({comparison.unresolved})"
+        for turn in comparison.unresolved_turns:
+            yield f"  {_where(turn)}: {turn.heard}  [{_NEEDS[turn.needs]}]"
+    yield _totals(comparison)
+
+
+def page(comparison: Comparison) -> str:
+    sections = [
+        _section(
+            _TITLES[kind],
+            [_row(diff, _cell(diff.before, "was") + _cell(diff.after, "now")) for diff in diffs],
+        )
+        for kind, diffs in comparison.by_kind().items()
+    ]
+    if turns := comparison.unresolved_turns:
+        rows = [_row(turn, f'<td colspan="2">{_NEEDS[turn.needs]}</td>') for turn in turns]
+        sections.append(_section("Unresolved", rows))
+    template = Template(Path(__file__).with_name("page.html").read_text())
+    return template.substitute(totals=_totals(comparison), sections="\n".join(sections))
+
+
+def _section(title: str, rows: list[str]) -> str:
+    head = "<tr><th>The caller said</th><th>Recorded</th><th>With the change</th></tr>"
+    return f"<h2>{title} ({len(rows)})</h2>\n<table>{head}\n{''.join(rows)}</table>"
+
+
+def _row(place: Place, cells: str) -> str:
+    return f"<tr><td><small>{escape(_where(place))}</small>{escape(place.heard)}</td>{cells}</tr>\n"
+
+
+def _cell(conduct: Conduct, style: str) -> str:
+    label, reply = escape(_label(conduct)), escape(conduct.reply_text)
+    return f'<td class="{style}"><small>{label}</small>{reply}</td>'
+
+
+def _where(place: Place) -> str:
+    return f"{place.call_id}, turn {place.turn}" + (", after a change" * place.after_change)
+
+
+def _label(conduct: Conduct) -> str:
+    tools = (f"{tool.name} {tool.arguments_json}" for tool in conduct.tool_calls)
+    parts = (conduct.action, conduct.handoff_code, *conduct.kb_refs[:1], *tools)
+    return ", ".join(filter(None, parts))
+
+
+def _totals(comparison: Comparison) -> str:
+    return (
+        f"Calls: {comparison.calls}. Turns: {comparison.turns}. "
+        f"Changed: {comparison.changed}. Unresolved: {comparison.unresolved}."
+    )

@@ -1,0 +1,99 @@
+"""A call's records as one time line."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+
+from backbone import session
+from backbone.records import (
+    AlertDelivery,
+    AmiEvent,
+    CallRecord,
+    CallSummary,
+    Command,
+    OperatorAction,
+    Outcome,
+    Reply,
+    SessionEvent,
+    Timings,
+    ToolRequest,
+    ToolResult,
+    Utterance,
+)
+from callstream.replay.finding import RecordedCall
+
+# These serve a gateway that takes over, and would drown the rest.
+_BOOKKEEPING = ("sentence_played", "decision_accepted", "reply_started")
+
+
+class Moment(BaseModel):
+    at: datetime
+    source: str
+    text: str
+    timings: Timings | None = None
+
+
+class Story(BaseModel):
+    call_id: str
+    tenant: str | None
+    outcome: Outcome | None
+    started_at: datetime
+    turns: int
+    timeline: list[Moment]
+
+
+def story_of(call: RecordedCall) -> Story:
+    decided = session.decisions(call.records)
+    others = (record for record in call.records if not isinstance(record, Reply | Utterance))
+    told = filter(None, map(_moment, [*others, *session.transcript(call.records), *decided]))
+    return Story(
+        **call.view.model_dump(include={"call_id", "tenant", "outcome", "started_at"}),
+        turns=sum(reply.turn > 0 for reply in decided),
+        timeline=sorted(told, key=lambda moment: moment.at),
+    )
+
+
+def _moment(record: CallRecord) -> Moment | None:
+    if isinstance(record, Utterance):
+        text = record.text + (" [interrupted]" if record.barge_in_interrupted else "")
+        at = record.started_at or record.at
+        return Moment(at=at, source=record.speaker, text=text, timings=record.timings)
+    source, *parts = _described(record) or (None,)
+    if source is None:
+        return None
+    return Moment(at=record.at, source=source, text=" ".join(filter(None, parts)))
+
+
+def _described(record: CallRecord) -> tuple[str | None, ...]:
+    match record:
+        case AmiEvent(name=name, fields=fields):
+            return (
+                "asterisk",
+                name,
+                *map(fields.get, ("UserEvent", "Channel", "Queue", "Cause-txt")),
+            )
+        case SessionEvent(kind=kind, route=route, handoff=handoff) if kind not in _BOOKKEEPING:
+            routed = route and f"{route.mode} ({route.reason})"
+            return "session", kind, record.detail, routed, handoff and handoff.code
+        case Reply(decision=decision) if decision:
+            sources = ", ".join(decision.kb_refs)
+            return (
+                "decision",
+                f"turn {record.turn}: {decision.action} by rule {decision.rule}",
+                decision.handoff_code and f"({decision.handoff_code})",
+                sources and f"from {sources}",
+                f"in {decision.latency_ms} ms",
+            )
+        case Command():
+            return "command", record.kind, record.target, f"by {record.issuer}"
+        case ToolRequest(call=tool):
+            return "tool", tool.name, tool.arguments_json
+        case ToolResult(call=tool):
+            return "tool", tool.name, record.status, record.result_json
+        case AlertDelivery():
+            return "alert", record.channel, "delivered" if record.delivered else record.cause
+        case OperatorAction():
+            return "console", record.actor, record.kind, record.value
+        case CallSummary():
+            return "summary", record.summary, f"({record.category}, {record.urgency})"
+    return ()

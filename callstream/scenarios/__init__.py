@@ -1,0 +1,1 @@
+"""Scenarios: what a caller says, and what must happen."""

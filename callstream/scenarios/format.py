@@ -1,0 +1,119 @@
+"""The scenario file."""
+
+import tomllib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal, Self
+
+import tomli_w
+from pydantic import AwareDatetime, ValidationError, model_validator
+
+from backbone import session
+from backbone.agents import Table
+from backbone.errors import CallstreamError, faults_in
+from backbone.records import Decision, HandoffCode, Record, Safety
+from callstream.caller.switchboard import DEFAULT_CALLER
+
+MAX_BYTES = 1024 * 1024
+
+
+class Exchange(Table):
+    """One caller's turn. What it leaves out isn't checked."""
+
+    say: str | None = None
+    press: Literal["0"] | None = None
+    action: Literal["reply", "ignore", "handoff", "hangup"] | None = None
+    handoff_code: HandoffCode | None = None
+    safety: Safety | None = None
+    source: str | None = None
+    tools: tuple[str, ...] | None = None
+    reply_has: tuple[str, ...] = ()
+    reply_lacks: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _has_one_input(self) -> Self:
+        if bool(self.say and self.say.strip()) == bool(self.press):
+            raise ValueError("a turn needs either say or press")
+        return self
+
+    @classmethod
+    def telling(cls, decisions: Sequence[Decision]) -> Self:
+        """What happened in a turn: its decision, and those on the results of its tools."""
+        first, last = decisions[0], decisions[-1]
+        return cls.model_construct(
+            action=last.action,
+            handoff_code=last.handoff_code,
+            safety=first.safety,
+            source=next(iter(last.kb_refs), ""),
+            tools=tuple(tool.name for decision in decisions for tool in decision.tool_calls),
+        )
+
+    def faults(self, decisions: Sequence[Decision]) -> Iterator[str]:
+        if not decisions:
+            yield "the agent made no decision"
+            return
+        happened = self.telling(decisions)
+        for field in ("action", "handoff_code", "safety", "source", "tools"):
+            wanted, got = getattr(self, field), getattr(happened, field)
+            if wanted not in (None, got):
+                yield f"{field} was {got!r}, not {wanted!r}"
+        reply = " ".join(decision.reply_text for decision in decisions)
+        for words in self.reply_has:
+            if words.casefold() not in reply.casefold():
+                yield f"{words!r} is not in the reply {reply!r}"
+        for words in self.reply_lacks:
+            if words.casefold() in reply.casefold():
+                yield f"{words!r} is in the reply {reply!r}"
+
+
+class Scenario(Table):
+    caller: str = DEFAULT_CALLER
+    at: AwareDatetime | None = None
+    humans: Literal["available", "closed", "unstaffed"] = "available"
+    turn: tuple[Exchange, ...]
+
+    @model_validator(mode="after")
+    def _has_turns(self) -> Self:
+        if not self.turn:
+            raise ValueError("a scenario needs at least one [[turn]]")
+        return self
+
+
+def load(file: Path) -> Scenario:
+    try:
+        if file.stat().st_size > MAX_BYTES:
+            raise CallstreamError(f"{file}: a scenario may have {MAX_BYTES} bytes at most.")
+        return Scenario.model_validate(tomllib.loads(file.read_text(encoding="utf-8-sig")))
+    except (OSError, UnicodeDecodeError, RecursionError, tomllib.TOMLDecodeError) as error:
+        raise CallstreamError(f"{file}: {error}") from None
+    except ValidationError as error:
+        raise CallstreamError(f"{file}: {faults_in(error)}") from None
+
+
+def from_call(records: Sequence[Record]) -> str:
+    """A scenario that expects what happened. The caller's own number stays out of it."""
+    replies = session.decisions(records)
+    turns: list[tuple[dict[str, str], list[Decision]]] = []
+    for reply in replies:
+        request, decision = reply.request, reply.decision
+        if not request or not decision:
+            continue
+        if request.trigger == "keypad":
+            turns.append(({"press": "0"}, [decision]))
+        elif request.trigger == "speech" and request.heard.strip():
+            turns.append(({"say": request.heard}, [decision]))
+        elif request.trigger == "tool_result" and turns:
+            turns[-1][1].append(decision)
+    last = replies[-1] if turns else None
+    if not last or not last.request or not last.context:
+        raise CallstreamError("The caller took no turn with the AI, so there is no scenario.")
+    head = {
+        "caller": DEFAULT_CALLER if last.request.route.parties.caller_number else "anonymous",
+        "at": last.request.at.replace(microsecond=0),
+        "humans": last.context.humans,
+    }
+    tables = (
+        tomli_w.dumps(said | Exchange.telling(decisions).model_dump(exclude_defaults=True))
+        for said, decisions in turns
+    )
+    return "\n[[turn]]\n".join([tomli_w.dumps(head), *tables])
