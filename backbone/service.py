@@ -10,13 +10,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from prometheus_client import CONTENT_TYPE_LATEST, Gauge, generate_latest
 
 from backbone.bus import Bus, open_bus
 from backbone.errors import CallstreamError, Outage, cause_of
 from backbone.settings import Settings
 
 log = logging.getLogger(__name__)
+
+TASKS = Gauge("callstream_tasks", "Tasks on the service's event loop.")
 
 
 @dataclass
@@ -89,6 +91,7 @@ async def _report(
             ready = service.ready.is_set() and not service.stopping.is_set()
             status, body = "404 Not Found", b""
             if path == b"/metrics":
+                TASKS.set(len(asyncio.all_tasks()))
                 status, body = "200 OK", generate_latest()
             elif path == b"/healthz" or (path == b"/readyz" and ready):
                 status = "200 OK"

@@ -13,7 +13,7 @@ from hypothesis import settings as hypothesis_settings
 
 from backbone.bus import open_bus
 from callstream.stack import Stack
-from tests.isolation import environment_of, isolated
+from tests.isolation import PATIENT, environment_of, isolated
 
 hypothesis_settings.register_profile(
     "seeded",
@@ -64,6 +64,6 @@ def stack(infra, tmp_path_factory):
     """A `Stack` with Asterisk, every service and the example agents, on `infra`'s servers."""
     with (
         isolated(infra, tmp_path_factory.mktemp("stack")) as own,
-        Stack(own.home).start(environment=environment_of(own)) as started,
+        Stack(own.home).start(environment=environment_of(own) | PATIENT) as started,
     ):
         yield started

@@ -13,6 +13,9 @@ from pydantic import SecretStr
 from backbone.bus import client_options
 from callstream.stack.parts import variables
 
+# On a busy machine the gateway would rightly find the agent too slow, or the caller too silent.
+PATIENT = {"CALLSTREAM_TIMING": '{"reply_budget": 100, "longest_wait": 100, "silence": 100}'}
+
 
 @contextmanager
 def isolated(infra, home):

@@ -1,0 +1,1 @@
+"""Measuring the framework, apart from the speed of any speech model."""
