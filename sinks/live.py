@@ -19,7 +19,7 @@ from backbone.bus import Bus, Entry
 from backbone.live import Change, LiveView, LiveViewDown
 from backbone.records import CallRecord, SessionEvent, Utterance, now
 from backbone.session import CallView, Session, fold, view
-from backbone.session.folding import LONGEST_QUIET
+from backbone.session.folding import LONGEST_QUIET, tells
 from backbone.session.story import counts
 
 log = logging.getLogger(__name__)
@@ -102,11 +102,11 @@ class LiveSink:
         by_call: dict[str, list[CallRecord]] = defaultdict(list)
         horizon = now() - LONGEST_QUIET
         for entry in entries:
-            if entry.record is None:
+            if (record := entry.record) is None:
                 self._sessions.pop(entry.call_id, None)
                 by_call[entry.call_id] = []
-            elif isinstance(entry.record, CallRecord) and entry.record.at > horizon:
-                by_call[entry.call_id].append(entry.record)
+            elif isinstance(record, CallRecord) and record.at > horizon and tells(record):
+                by_call[entry.call_id].append(record)
         for call_id, records in by_call.items():
             if records:
                 self._sessions[call_id] = fold(records, self._sessions.get(call_id))

@@ -190,6 +190,15 @@ def fold(records: Iterable[Record], onto: Session | None = None) -> Session:
     return session
 
 
+def tells(record: Record) -> bool:
+    """Whether a record can change more of a session than its times. About half can't."""
+    if isinstance(record, SessionEvent):
+        return record.kind in _MILESTONES or record.kind in ("reply_started", "secret_heard")
+    if isinstance(record, Reply):
+        return record.decision is not None
+    return type(record) in _ADDERS
+
+
 def rank_of(reply: Reply) -> tuple[int, int, int]:
     return reply.turn, reply.epoch, reply.revision
 
@@ -284,9 +293,6 @@ _ADDERS: dict[type[CallRecord], Callable[[Session, Any], None]] = {
     OperatorAction: _add_action,
     CallSummary: _add_summary,
 }
-
-# The kinds of record that say something of a session.
-FOLDED = tuple(_ADDERS)
 
 
 def _move(session: Session, epoch: int, at: datetime, phase: Phase) -> None:

@@ -44,11 +44,13 @@ class Stretch:
     @classmethod
     def of(cls, session: Session) -> Self:
         start = session.attachment
+        events = [
+            *handoffs(session),
+            *session.events("hangup_requested", "queue_joined", "operator_connected"),
+        ]
         latest = {
             event.kind: event
-            for event in session.events(
-                "handoff_requested", "hangup_requested", "queue_joined", "operator_connected"
-            )
+            for event in events
             if start is None
             or (event.epoch >= start.epoch if event.epoch else event.at >= start.at)
         }
@@ -136,9 +138,23 @@ def case_of(session: Session) -> Mark:
     return max(moves, default=Mark(session.first_at, "open"))
 
 
+def handoffs(session: Session) -> list[SessionEvent]:
+    """The requests that count: the first of each attachment.
+
+    If a gateway's handoff stalls, the dialplan follows with its own, as a fault. That must not
+    hide why the caller needs a person.
+    """
+    attachments = session.events("media_attached")
+    first: dict[int, SessionEvent] = {}
+    for event in session.events("handoff_requested"):
+        if not session.outdated(event.epoch, event.at):
+            current = max((one.epoch for one in attachments if one.at <= event.at), default=0)
+            first.setdefault(event.epoch or current, event)
+    return list(first.values())
+
+
 def last_handoff(session: Session) -> SessionEvent | None:
-    events = reversed(session.events("handoff_requested"))
-    return next((event for event in events if not session.outdated(event.epoch, event.at)), None)
+    return next(reversed(handoffs(session)), None)
 
 
 def _fell_to_queue(stretch: Stretch) -> bool:
@@ -157,7 +173,9 @@ def _goodbye(session: Session, stretch: Stretch) -> str | None:
         return stretch.hangup.detail
     turn = session.replied
     if turn and turn.action == "hangup" and not _left_waiting(session):
-        return "farewell" if turn.safety == "none" else turn.safety
+        if turn.safety == "none":
+            return "farewell"
+        return turn.safety if session.played_turn >= turn.number else None
     return None
 
 

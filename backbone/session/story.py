@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from backbone.records import EventKind, OperatorAction, Record, Reply, SessionEvent, Utterance
+from backbone.records import OperatorAction, Record, Reply, SessionEvent, Utterance
 from backbone.session.folding import Session, fold, rank_of
-from backbone.session.standing import Stretch, mode_of, outcome_of
+from backbone.session.standing import Stretch, handoffs, mode_of, outcome_of
 
 # Leaves room for any count of revisions in a turn, and fits a 32-bit column.
 _REVISIONS = 100_000
@@ -20,12 +20,6 @@ _OPERATOR_ACTIONS = {
     "work_done": "work_item.done",
     "control": "operator.control",
 }
-_TOLD: tuple[EventKind, ...] = (
-    "media_attached",
-    "handoff_requested",
-    "queue_joined",
-    "operator_connected",
-)
 
 
 @dataclass(frozen=True)
@@ -111,7 +105,8 @@ def milestone_entries(session: Session) -> Iterator[TimelineEntry]:
 def _changes_of_hands(session: Session) -> Iterator[TimelineEntry]:
     attached = False
     holder = "ai" if mode_of(session) == "ai" else "operator"
-    for event in session.events(*_TOLD):
+    told = session.events("media_attached", "queue_joined", "operator_connected")
+    for event in sorted([*told, *handoffs(session)], key=lambda event: (event.at, event.id)):
         if session.outdated(event.epoch, event.at):
             continue
         if event.kind == "media_attached":

@@ -3,7 +3,6 @@
 import asyncio
 import json
 from contextlib import suppress
-from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +10,7 @@ from typing import Annotated
 import typer
 
 from backbone.errors import CallstreamError
+from callstream.options import AsJson, Tenant, Time, show
 
 app = typer.Typer()
 
@@ -25,21 +25,6 @@ class Format(StrEnum):
     PARQUET = "parquet"
     JSONL = "jsonl"
     CSV = "csv"
-
-
-def _time(text: str) -> datetime:
-    try:
-        time = datetime.fromisoformat(text)
-    except ValueError:
-        raise typer.BadParameter("write it as 2026-03-01 or 2026-03-01T09:00+03:00") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-Time = Annotated[
-    datetime | None,
-    typer.Option(parser=_time, metavar="TIME", help="ISO 8601; UTC unless it names a zone."),
-]
-Tenant = Annotated[str | None, typer.Option(help="Only this tenant's calls.")]
 
 
 @app.command()
@@ -57,11 +42,13 @@ def tail(
     async def run() -> None:
         async with open_bus(running_settings()) as bus:
             async for said in follow(bus, tenant, call, since):
-                line = f"{said.at:%H:%M:%S}  {said.call_id}  {said.speaker:>9}: {said.text}"
-                # A control character in a caller's text must not reach the terminal.
-                plain = "".join(sign if sign.isprintable() else " " for sign in line)
                 cut = " [interrupted]" if said.barge_in_interrupted else ""
-                typer.echo(said.model_dump_json() if as_json else plain + cut)
+                if as_json:
+                    typer.echo(said.model_dump_json())
+                else:
+                    show(
+                        [f"{said.at:%H:%M:%S}  {said.call_id}  {said.speaker:>9}: {said.text}{cut}"]
+                    )
 
     with suppress(KeyboardInterrupt):
         asyncio.run(run())
@@ -75,7 +62,7 @@ def export(
     tenant: Tenant = None,
     since: Time = None,
     until: Time = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Write calls, turns and transcripts to files, for the calls that began in a span of time."""
     from backbone import database

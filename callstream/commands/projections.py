@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backbone.errors import CallstreamError
+from callstream.options import AsJson
 
 if TYPE_CHECKING:
     from backbone.records import DeadLetter
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 app = typer.Typer()
 letters = typer.Typer(help="Records that a service could not handle.", no_args_is_help=True)
 app.add_typer(letters, name="dead-letters")
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 @app.command()

@@ -18,6 +18,7 @@ from backbone.errors import CallstreamError, cause_of
 from backbone.records import CallEnding, CallRecord, QueueWindow, SessionFold, now
 from backbone.service import Service
 from backbone.session import Session, fold, view
+from backbone.session.folding import tells
 from processors.sessions import figures
 from processors.sessions.faust_app import GROUP, RAW, RecordTable, new_app
 
@@ -72,6 +73,8 @@ class Processor:
         if not isinstance(entry.record, CallRecord):
             self._folds.remove(key)
             self._bus.send_raw(Message(topics.SESSION_STATE.name, f"{entry.call_id}/state", None))
+            return
+        if not tells(entry.record):
             return
         stored = await self._folds.get(key)
         before = Session.from_json(stored.session_json) if stored else None

@@ -16,7 +16,7 @@ from backbone import database, topics
 from backbone.bus import Entry
 from backbone.records import CallRecord, Utterance
 from backbone.session import Session, fold
-from backbone.session.folding import FOLDED
+from backbone.session.folding import tells
 from backbone.session.standing import route_of
 from backbone.session.story import counts
 from backbone.tables import calls, conversations, interactions, metadata
@@ -89,7 +89,7 @@ class Projector:
         )
 
     def _project(self, call: _Call, writes: Writes) -> None:
-        telling = [record for record in call.records if isinstance(record, FOLDED)]
+        telling = [record for record in call.records if tells(record)]
         session = call.after = fold(telling, call.before) if telling else call.before
         tenant = _tenant(session)
         for record in call.records:

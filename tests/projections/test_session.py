@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from backbone.records import Handoff
 from backbone.session import Session, decisions, fold, timeline, transcript, view
+from backbone.session.folding import tells
 from tests.projections.calls import ENDINGS, Call, tangled_call, whole_call
 
 
@@ -29,6 +31,8 @@ def test_neither_order_nor_repeats_nor_being_stored_change_what_a_call_adds_up_t
     assert fold(shuffled[cut:], stored) == fold(records)
     assert view(fold(shuffled[cut:], stored)) == view(fold(records))
     assert stored == fold(shuffled[:cut])
+    times = {"first_at": stored.first_at, "last_at": stored.last_at}
+    assert replace(fold(filter(tells, records)), **times) == replace(fold(records), **times)
     for told in (timeline, transcript, decisions):
         assert told(shuffled) == told(records)
 
@@ -106,6 +110,13 @@ def test_a_call_that_falls_to_the_queue_shows_an_error_until_an_operator_answers
     call = Call().greet().join_queue()
     assert (seen(call).ai_state, actions(call)[-2:]) == ("error", ["ai.error", "call.queued"])
     assert seen(call.answer()).ai_state == "human_owned"
+
+
+def test_the_dialplans_fault_does_not_hide_the_crisis_that_a_stalled_handoff_was_for():
+    call = Call().greet().hand_off("crisis")
+    call.event("handoff_requested", handoff=Handoff(code="system_fault", reason="", queue="bank"))
+    assert (seen(call).handoff_code, actions(call).count("ai.handoff_requested")) == ("crisis", 1)
+    assert seen(call.answer().attach().hand_off()).handoff_code == "caller_request"
 
 
 def test_only_the_highest_revision_of_a_turn_counts():

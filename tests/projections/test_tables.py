@@ -11,6 +11,7 @@ from backbone import database
 from backbone.errors import CallstreamError
 from backbone.records import AlertDelivery, now
 from backbone.session import CallView, decisions, fold, timeline, transcript, view
+from backbone.session.folding import tells
 from backbone.tables import calls, conversations, interactions, metadata
 from tests.projections.calls import Call, generate, tangled_call
 from tests.projections.rig import dump, empty, entries, rows
@@ -63,8 +64,7 @@ async def check_against_the_fold(engine, call):
         return await rows(engine, table, table.c.call_id == call.id, *where)
 
     [log] = await own(calls.call_logs)
-    told = [record for record in call.records if type(record).__name__ != "AmiEvent"]
-    assert CallView(**log._asdict()) == view(fold(told))
+    assert CallView(**log._asdict()) == view(fold(filter(tells, call.records)))
     assert {(row.action, row.created_at) for row in await own(interactions.timelines)} == {
         (entry.action, entry.at) for entry in timeline(call.records)
     }
