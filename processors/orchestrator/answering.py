@@ -137,7 +137,7 @@ class Answerer:
         caller = call.caller.result() if call.caller.done() else Caller()
         context = self.staffing.context(request, agent.settings.timezone, caller)
         minute = request.at.replace(second=0, microsecond=0)
-        inputs = (request.model_dump_json(exclude=_SAME_FOR_A_DRAFT), minute, context, agent)
+        inputs = (request.model_dump_json(exclude=_SAME_FOR_A_DRAFT), minute, context.humans, agent)
         kept = (work for work in (call.final, call.draft) if work)
         work = next((w for w in kept if request.id in w.final_ids or w.inputs == inputs), None)
         REQUESTS.labels("reused" if work else "decided").inc()

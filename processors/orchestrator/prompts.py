@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import date, timedelta
 
 from backbone.tools import Input, Tool
 from processors.models import Message, Prompt, ToolSpec
@@ -39,7 +39,7 @@ def prompt_for(turn: Turn, move: Move) -> Prompt:
         parts += [_CARE, settings.care.instructions]
     facts = {
         "now": f"{turn.now:%A %Y-%m-%d %H:%M} {settings.timezone.key}",
-        "coming_days": coming_days(turn),
+        "coming_days": [f"this {day:%A} is {day}" for day in coming_days(turn)],
         "sources": sources(turn, move),
         "caller": turn.heard,
     }
@@ -51,9 +51,8 @@ def prompt_for(turn: Turn, move: Move) -> Prompt:
     )
 
 
-def coming_days(turn: Turn) -> list[str]:
-    days = (turn.now.date() + timedelta(days=step) for step in range(7))
-    return [f"this {day:%A} is {day}" for day in days]
+def coming_days(turn: Turn) -> list[date]:
+    return [turn.now.date() + timedelta(days=step) for step in range(7)]
 
 
 def sources(turn: Turn, move: Move) -> list[str]:

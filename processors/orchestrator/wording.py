@@ -12,6 +12,7 @@ from backbone.records import Sentence
 from backbone.tools import Tool
 from processors.models import ModelFault, Models, Proposal
 from processors.orchestrator import answers, fields, forms
+from processors.orchestrator.dates import calendar, find
 from processors.orchestrator.prompts import coming_days, prompt_for, sources
 from processors.orchestrator.state import Question
 from processors.orchestrator.turn import Move, Turn
@@ -127,10 +128,14 @@ def _vetted(turn: Turn, tool: Tool, proposal: Proposal) -> dict[str, str]:
 
 def _grounded(turn: Turn, move: Move, sentence: str) -> bool:
     """A price, a date, a number to ring or a web address must come from a source."""
-    known = " ".join([*sources(turn, move), *coming_days(turn)]).lower()
+    known = " ".join(sources(turn, move)).lower()
     if any(address not in known for address in _ADDRESS.findall(sentence.lower())):
         return False
-    return _numbers(sentence) <= _numbers(known) | {0, 1}
+    months = calendar(turn.settings.language).month_patterns
+    dated = (day for day in coming_days(turn) if find(months[day.month - 1], sentence))
+    # "One" and "zero" are ordinary words too.
+    allowed = {0, 1, *(part for day in dated for part in (day.day, day.year))}
+    return _numbers(sentence) <= _numbers(known) | allowed
 
 
 def _numbers(text: str) -> set[int]:

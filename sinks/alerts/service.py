@@ -6,6 +6,7 @@ behind it is committed, and whoever owns the call's partition tries until the lo
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -23,6 +24,7 @@ from sinks.twilio import Twilio
 
 log = logging.getLogger(__name__)
 
+GROUP = "alerts"
 FIRST_PAUSE_SECONDS = 1
 _LONGEST_PAUSE_SECONDS = 60
 
@@ -35,6 +37,8 @@ class Alerts:
     agents: Agents
     channels: Channels
     tasks: asyncio.TaskGroup
+    # An attempt that is under way ends first, so that a clean stop sends nothing twice.
+    stopping: asyncio.Event
     # The keys on the ledger. Alerts are rare, so all of it is read.
     _entered: set[str] = field(default_factory=set)
     _trying: dict[str, asyncio.Task[None]] = field(default_factory=dict)
@@ -105,7 +109,9 @@ class Alerts:
                     call = {"call_id": alert.call_id}
                     log.error("An alert by %s failed: %s", alert.channel, cause, extra=call)
                     self.bus.send(alert := alert.model_copy(update={"at": now(), "cause": cause}))
-                await asyncio.sleep(pause)
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self.stopping.wait(), pause)
+                    return
                 pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
                 await asyncio.to_thread(self.agents.reload)
         self.bus.send(alert.model_copy(update={"at": now(), "delivered": True, "cause": ""}))
@@ -127,10 +133,6 @@ class Alerts:
         except Exception as error:
             return cause_of(error) if isinstance(error, CallstreamError) else type(error).__name__
         return None
-
-    def stop(self) -> None:
-        for task in self._trying.values():
-            task.cancel()
 
 
 def _alert_in(reply: Reply) -> AlertDelivery | None:
@@ -161,13 +163,12 @@ async def serve(service: Service) -> None:
         for agent in agents.by_id.values():
             channels.check(agent)
         async with service.bus() as bus, asyncio.TaskGroup() as tasks:
-            alerts = Alerts(bus, agents, channels, tasks)
+            alerts = Alerts(bus, agents, channels, tasks, service.stopping)
 
             async def assigned(partitions: set[int]) -> None:
                 await alerts.assigned(partitions)
                 service.ready.set()
 
             await service.until_stopped(
-                bus.consume("alerts", [topics.DECISIONS], alerts.handle, on_assign=assigned)
+                bus.consume(GROUP, [topics.DECISIONS], alerts.handle, on_assign=assigned)
             )
-            alerts.stop()

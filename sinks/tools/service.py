@@ -22,6 +22,7 @@ from sinks.tools.outcome import Job, Outcome, failed
 from sinks.tools.running import LONGEST_RUN_SECONDS, Runner, job_for
 from sinks.twilio import Twilio
 
+GROUP = "tools"
 # How far back a member looks for writes that a crash left without an ending.
 LOOK_BACK = timedelta(days=3)
 # Until then, the member that had the call before may still be running it.
@@ -146,7 +147,5 @@ async def serve(service: Service) -> None:
                 await tools.assigned(partitions)
                 service.ready.set()
 
-            requests = bus.consume(
-                "tools", [topics.TOOL_REQUESTS], tools.handle, on_assign=assigned
-            )
+            requests = bus.consume(GROUP, [topics.TOOL_REQUESTS], tools.handle, on_assign=assigned)
             await service.until_stopped(requests, tools.settle_orphans())
