@@ -122,9 +122,9 @@ class Admission:
         with self.switchboard.seat(listing.call_id, line, epoch + 1) as seat:
             fresh = not epoch and now() - listing.routed_at < _FRESH
             records = [] if fresh else await self._past(listing)
-            if records is None:
+            if records is None and (epoch or listing.epoch):
                 return "no_history"
-            machine = self._machine(listing, records)
+            machine = self._machine(listing, records or [])
             mouth = machine.floor.mouth
             speech = await self.repertoire.speech(mouth.agent, mouth.language)
             if cause := self._cause_to_refuse_all():

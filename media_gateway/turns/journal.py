@@ -67,7 +67,8 @@ class Journal:
 
     def agent_said(self, saying: Saying, *, interrupted: bool) -> None:
         self._utterance(
-            at=self.clock.date(),
+            # One that was cut off fell silent at the pause, before the caller's words were known.
+            at=self.clock.date(saying.last_sound if interrupted else None),
             started_at=self.clock.date(saying.began),
             turn=saying.turn,
             speaker="assistant",

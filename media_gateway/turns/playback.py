@@ -63,6 +63,7 @@ class Saying:
     whole: bool = True
     """No more clips will come."""
     began: float | None = None
+    last_sound: float = 0
     timings: Timings | None = None
     noted: int = 0
     """How many clips are on record as played."""
@@ -130,7 +131,7 @@ class Playback:
         self.changed = clip.position == 0
         clip.position += len(pcm)
         self.changed |= clip.played or not clip.ready
-        self.last_sound = now
+        self.last_sound = saying.last_sound = now
         if saying is self.main:
             self.last_progress = now
         if saying.began is None:

@@ -33,6 +33,7 @@ def test_a_reply_cut_off_after_three_words_keeps_only_those(speaking):
     speaking.say("Where is the branch?").wait(1)
     cut = speaking.of(Utterance)[2]
     assert (cut.text, cut.barge_in_interrupted) == ("Red tea pot", True)
+    assert cut.at <= speaking.of(Utterance)[3].started_at
     request = speaking.requests[-1]
     assert (request.segments[-1].text, request.segments[-1].interrupted) == ("Red tea pot", True)
     assert request.barge_in
