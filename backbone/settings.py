@@ -49,6 +49,8 @@ class Settings(Environment):
     kafka_username: str | None = None
     kafka_password: SecretStr | None = None
     kafka_ca_file: Path | None = None
+    # A gateway that waits this long still has time to tell its callers and hand them off.
+    kafka_ack_seconds: float = Field(1.5, gt=0)
     schema_registry: str | None = None
     topic_prefix: str = Field("callstream.", pattern=r"^[A-Za-z0-9._-]*$")
     partitions: int = Field(4, ge=1)

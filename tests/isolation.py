@@ -16,6 +16,7 @@ from callstream.stack.parts import variables
 # On a busy machine the agent would rightly be found too slow, or the caller too silent.
 PATIENT = {
     "CALLSTREAM_TIMING": '{"reply_budget": 100, "longest_wait": 100, "silence": 100}',
+    "CALLSTREAM_KAFKA_ACK_SECONDS": "5",
     "CALLSTREAM_VERDICT_MS": "30000",
     "CALLSTREAM_GATEWAY_SILENCE_SECONDS": "10",
 }

@@ -92,7 +92,7 @@ async def open_bus(settings: Settings, spool: Path | None = None) -> AsyncIterat
             raise BrokerDown(f"Kafka at {settings.kafka} can't be used: {error!r}") from None
         kept = Spool(spool)
         stack.callback(kept.close)
-        outbox = Outbox(producer, settings.topic_prefix, partitions, kept)
+        outbox = Outbox(producer, settings, partitions, kept)
         sending = asyncio.create_task(outbox.run())
         try:
             yield Bus(settings, codec, partitions, outbox)

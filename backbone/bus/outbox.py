@@ -12,11 +12,10 @@ from prometheus_client import Counter, Gauge
 from backbone import topics
 from backbone.bus.connection import BrokerDown
 from backbone.bus.spool import Message, Spool
+from backbone.settings import Settings
 
 log = logging.getLogger(__name__)
 
-# A gateway that waits this long still has time to tell its callers and hand them off.
-LIVE_ACK_SECONDS = 1.5
 # For a sender that waits for the answer, and has no caller on the line.
 PATIENT_ACK_SECONDS = 10
 _RETRY_SECONDS = 0.25
@@ -30,10 +29,11 @@ LOST = Counter("callstream_lost_records", "Records dropped because the spool was
 
 class Outbox:
     def __init__(
-        self, producer: AIOKafkaProducer, prefix: str, partitions: int, spool: Spool
+        self, producer: AIOKafkaProducer, settings: Settings, partitions: int, spool: Spool
     ) -> None:
         self._producer = producer
-        self._prefix = prefix
+        self._prefix = settings.topic_prefix
+        self._ack_seconds = settings.kafka_ack_seconds
         self._partitions = partitions
         self._spool = spool
         self._waiting: list[Message] = []
@@ -86,7 +86,7 @@ class Outbox:
     async def _send_waiting(self) -> None:
         batch = list(self._waiting)
         try:
-            await self.deliver(batch, LIVE_ACK_SECONDS)
+            await self.deliver(batch, self._ack_seconds)
         except BrokerDown:
             log.warning("Kafka does not answer; records go to the spool.")
             BROKER_UP.set(0)
@@ -114,7 +114,7 @@ class Outbox:
     async def _await_broker(self) -> None:
         while True:
             with suppress(KafkaError, TimeoutError):
-                async with asyncio.timeout(LIVE_ACK_SECONDS):
+                async with asyncio.timeout(self._ack_seconds):
                     await self._producer.client.fetch_all_metadata()
                 break
             await asyncio.sleep(_RETRY_SECONDS)
