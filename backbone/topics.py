@@ -61,7 +61,7 @@ QUEUE_FIGURES = Topic("queue.figures", records.QueueFigures, "sessions")
 # These three are the session processor's own: its two tables, and calls on their way to a window.
 SESSION_FOLDS = Topic("sessions.folds", records.SessionFold, "sessions")
 QUEUE_WINDOWS = Topic("sessions.windows", records.QueueWindow, "sessions")
-CALL_ENDINGS = Topic("sessions.endings", records.CallEnding, "sessions", "fleeting")
+CALL_ENDINGS = Topic("sessions.endings", records.CallEnding, "sessions")
 DEAD_LETTERS = Topic("dead.letters", records.DeadLetter, "any service")
 
 ALL = tuple(value for value in list(globals().values()) if isinstance(value, Topic))

@@ -1,5 +1,6 @@
 """Following what is said, as it is said."""
 
+from collections import deque
 from collections.abc import AsyncIterator
 from datetime import datetime
 
@@ -17,6 +18,8 @@ async def follow(
 ) -> AsyncIterator[Utterance]:
     """An utterance does not name its tenant, so that is learnt from its call's route."""
     own: dict[str, None] = {}
+    # Another topic holds the route, so it may be read a moment after the call's first words.
+    unclaimed: deque[Utterance] = deque(maxlen=500)
 
     def learn(batch: list[Entry]) -> None:
         for entry in batch:
@@ -35,6 +38,10 @@ async def follow(
                 learn(batch)
         async for batch in tail:
             learn(batch)
-            for entry in batch:
-                if isinstance(entry.record, Utterance) and (not tenant or entry.call_id in own):
-                    yield entry.record
+            said = [*unclaimed, *(one.record for one in batch if isinstance(one.record, Utterance))]
+            unclaimed.clear()
+            for utterance in said:
+                if not tenant or utterance.call_id in own:
+                    yield utterance
+                else:
+                    unclaimed.append(utterance)

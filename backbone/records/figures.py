@@ -20,6 +20,10 @@ class QueueMinute(Record):
 
     @property
     def key(self) -> str:
+        return self.minute_key
+
+    @property
+    def minute_key(self) -> str:
         queue = f"{quote(self.tenant, safe='')}:{quote(self.queue, safe='')}"
         return f"{queue}/{int(self.minute.timestamp())}"
 
@@ -65,6 +69,10 @@ class CallEnding(QueueMinute):
 
     ending: Ending
     """The call."""
+
+    @property
+    def key(self) -> str:
+        return f"{self.minute_key}/{self.ending.digest}"
 
 
 class QueueWindow(QueueMinute):

@@ -98,7 +98,7 @@ class Processor:
     async def _count(self, entry: Entry) -> None:
         ending = entry.record
         if isinstance(ending, CallEnding) and ending.minute > now() - WINDOWS_KEPT:
-            window = figures.add_ending(await self._windows.get(ending.key), ending)
+            window = figures.add_ending(await self._windows.get(ending.minute_key), ending)
             self._windows.put(window)
             self._bus.send(figures.figures_of(window))
             await self._bus.flush()

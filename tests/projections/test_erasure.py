@@ -131,7 +131,13 @@ async def test_after_an_erasure_nothing_of_the_caller_is_anywhere_and_a_rebuild_
         assert await traces() == {"tables", "redis", "topics", "segments", "home"}
         own_settings = await topic_settings.own_settings(settings)
         done = await callstream(
-            settings, "erase", "--caller", "(415) 555-0177", CALLSTREAM_TOPIC_RETENTION_DAYS="1"
+            settings,
+            "erase",
+            "--caller",
+            "(415) 555-0177",
+            "--wait",
+            300,
+            CALLSTREAM_TOPIC_RETENTION_DAYS="1",
         )
     assert (done["calls"], done["recordings"], done["complete"]) == (6, 3, True)
     await eventually(clean, every=0.5)
@@ -149,7 +155,7 @@ async def test_after_an_erasure_nothing_of_the_caller_is_anywhere_and_a_rebuild_
     await callstream(settings, "rebuild")
     assert [row.call_id for row in await rows(engine, calls.call_logs)] == ["2.1"]
     assert await bus.read_call("2.1", topics.CALL_HISTORY) != []
-    assert await clean()
+    await eventually(clean, every=0.5)
 
 
 async def test_before_compaction_a_rebuild_leaves_the_caller_out_and_late_records_are_erased_too(

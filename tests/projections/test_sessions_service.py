@@ -46,8 +46,6 @@ async def test_states_and_figures_survive_a_kill_a_bad_record_and_an_erasure(set
         await eventually(lambda: caught_up(bus, "sessions", service.SOURCES), every=0.3)
         process.kill()
         await process.wait()
-    [letter] = await dead_letters.waiting(bus)
-    assert (letter.group, letter.original_value) == ("sessions", b"not Avro")
 
     await bus.publish(going.end().records[-1], done[0].records[-2])
     await bus.publish_raw([Message(topics.TRANSCRIPT.name, "1.2/erased", None)])
@@ -55,13 +53,15 @@ async def test_states_and_figures_survive_a_kill_a_bad_record_and_an_erasure(set
         # Only a state that was recovered knows of the answer that makes this call contained.
         state = await reaches(bus, going, status="completed", outcome="contained")
         assert state.route == going.route
+        [letter] = await eventually(lambda: dead_letters.waiting(bus), every=0.3)
+        assert (letter.group, letter.original_value) == ("sessions", b"not Avro")
 
         async def counted():
-            [figures] = (await latest(bus, topics.QUEUE_FIGURES)).values()
+            found = (await latest(bus, topics.QUEUE_FIGURES)).values()
             outcomes = Counter([*ENDINGS, "contained"]) - Counter(["human"])
-            return figures.outcomes == outcomes and figures
+            return [one for one in found if one.outcomes == outcomes and one.calls == 8]
 
-        figures = await eventually(counted, every=0.3)
+        [figures] = await eventually(counted, every=0.3)
         assert (figures.queue, figures.calls, figures.ai_calls, figures.answered) == (
             "bank",
             8,
