@@ -229,6 +229,8 @@ RESERVED_NAMES = ("no_answer", "transfer_to_care", "transfer_to_coordinator")
 
 class ToolSettings(Table):
     enabled: tuple[str, ...] = ("take_message", "book_callback")
+    # More ways to ask for a built-in tool.
+    phrases: dict[str, Phrases] = Field(default_factory=dict)
     links: dict[Text, WebAddress] = Field(default_factory=dict)
     events: tuple[Text, ...] = ()
     slots: Slots | None = None
@@ -245,6 +247,8 @@ class ToolSettings(Table):
                 raise ValueError(f"enabled names {name!r}, which is not one of {known}")
             if name in _NEEDS and not getattr(self, _NEEDS[name]):
                 raise ValueError(f"{name} needs tools.{_NEEDS[name]}")
+        if off := set(self.phrases) - set(self.enabled):
+            raise ValueError(f"phrases names {off.pop()!r}, which is not in enabled")
         return self
 
     @cached_property

@@ -47,7 +47,7 @@ def chat(
             call = Rehearsal(ready, models, caller, context, max_segments=segments)
             greeting = runner.run(call.greet())
             if not (each or as_json):
-                print(_as_text(greeting), flush=True)
+                typer.echo(_as_text(greeting).encode())
             return call
 
         try:
@@ -55,7 +55,7 @@ def chat(
             for line in _lines(prompt=not as_json):
                 decision = runner.run((call or answer_the_phone()).hear(line))
                 shown = decision.model_dump_json(exclude={"checkpoint"})
-                print(shown if as_json else _as_text(decision), flush=True)
+                typer.echo((shown if as_json else _as_text(decision)).encode())
         finally:
             runner.run(models.close())
 

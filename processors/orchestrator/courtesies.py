@@ -1,9 +1,12 @@
 """Greetings, goodbyes and the small talk between them."""
 
+import re
 from dataclasses import replace
 
 from backbone.agents import AgentSettings
 from backbone.phrasebook import Speech, phrasebook, protected
+from processors.orchestrator.dates import calendar, plain
+from processors.orchestrator.fields import answer_words
 from processors.orchestrator.safety import stay_with_caller
 from processors.orchestrator.state import Question
 from processors.orchestrator.turn import Move, Turn
@@ -96,6 +99,9 @@ def wait(turn: Turn) -> Move | None:
 
 def farewell(turn: Turn) -> Move | None:
     """People thank mid-call, so thanks end it only in answer to "anything else?"."""
+    if turn.state.parted and turn.small_talk and turn.means(Intent.FAREWELL, Intent.THANKS):
+        # Any reply would call off the hang-up.
+        return Move("farewell", turn.state, action="ignore")
     declines = turn.means(Intent.NO) or (turn.means(Intent.THANKS) and not turn.agrees)
     done = turn.means(Intent.FAREWELL) or (turn.answers("anything_else") and declines)
     if not (turn.small_talk and done):
@@ -123,3 +129,18 @@ def small_talk(turn: Turn) -> Move | None:
     if turn.agrees and turn.request.segments and turn.request.segments[-1].text.endswith("?"):
         return Move("acknowledgement", turn.state, ask=turn.question_again)
     return Move("acknowledgement", turn.state, action="ignore")
+
+
+def preamble(turn: Turn) -> Move | None:
+    """Words such as "I have a question", which no article could answer."""
+    code, words = turn.settings.language, turn.words
+    patterns, said = answer_words(code), plain(turn.reading.rest).strip(" .,!?…")
+    if re.fullmatch(patterns.clock, said):
+        day, hour = calendar(code).say_date(turn.now), calendar(code).say_time(turn.now.time())
+        return Move("clock", turn.state, words.say_private("it_is_now", date=day, time=hour))
+    ask = turn.question("open", "what_do_you_need")
+    if re.fullmatch(patterns.abilities, said):
+        return Move("help", turn.state, words.say("abilities", name=turn.settings.name), ask)
+    if re.fullmatch(patterns.opening, said):
+        return stay_with_caller(turn) or Move("help", turn.state, ask=ask)
+    return None

@@ -32,6 +32,10 @@ class AnswerWords(BaseModel):
     own_number: str
     just_me: str
     plus: str
+    undo: str
+    opening: str
+    abilities: str
+    clock: str
 
 
 def answer_words(code: str) -> AnswerWords:

@@ -37,6 +37,7 @@ RULES: tuple[Rule, ...] = (
     answers.chosen_article,
     courtesies.farewell,
     courtesies.small_talk,
+    courtesies.preamble,
     requests.tool_request,
     answers.care,
     answers.article,
@@ -131,7 +132,9 @@ def _state_after(turn: Turn, move: Move) -> State:
     if move.asked:
         state = with_request(state, turn.heard, main=_is_the_topic(turn, move))
     deeds = noted(state.deeds, *(shortened(deed) for deed in deeds))
-    return state.but(said=move.say, question=move.ask, deeds=deeds)
+    return state.but(
+        said=move.say, question=move.ask, deeds=deeds, parted=move.intent == "farewell"
+    )
 
 
 def with_request(state: State, heard: str, *, main: bool) -> State:

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from processors.orchestrator import fields, forms
 from processors.orchestrator.answers import SURE_CLOSENESS
+from processors.orchestrator.dates import find, plain
 from processors.orchestrator.handoff import hand_off
 from processors.orchestrator.turn import Move, Turn
 from processors.understanding import Intent
 
+_BOOKINGS = ("book_slot", "check_availability", "register_for_event")
 _TOOLS_BY_INTENT = {Intent.CALLBACK: "book_callback", Intent.MESSAGE: "take_message"}
 
 
@@ -62,6 +64,11 @@ def tool_request(turn: Turn) -> Move | None:
     name = next((each for each in wanted if each in tools), None) or _tool_by_meaning(turn)
     if not name:
         return None
+    undo = fields.answer_words(turn.settings.language).undo
+    if name in _BOOKINGS and find(undo, plain(turn.heard)):
+        # It sounds like a booking and is the opposite, which no tool can do.
+        move = Move("action", turn.state, asked=True)
+        return None if _explained(turn) else hand_off(turn, move, "unsupported_action")
     values = fields.volunteered(turn, tools[name])
     if name == "book_slot" and "time" not in values and "check_availability" in tools:
         name = "check_availability"
@@ -69,8 +76,11 @@ def tool_request(turn: Turn) -> Move | None:
     return replace(forms.begin(turn, tools[name], values), asked=True, model_may="propose")
 
 
+def _explained(turn: Turn) -> bool:
+    return turn.found.verdict == "answer" and turn.found.closeness >= SURE_CLOSENESS
+
+
 def _tool_by_meaning(turn: Turn) -> str | None:
-    explained = turn.found.verdict == "answer" and turn.found.closeness >= SURE_CLOSENESS
-    if explained and not turn.means(Intent.ACTION):
+    if _explained(turn) and not turn.means(Intent.ACTION):
         return None
     return turn.agent.tool_requests.match(turn.request.heard)

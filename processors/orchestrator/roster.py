@@ -69,19 +69,13 @@ def _shared(agent: Agent) -> Path | None:
 
 
 def _tool_phrases(settings: AgentSettings) -> dict[str, list[str]]:
-    tools = settings.tools
+    tools, phrases = settings.tools, {}
     built_in = language.section(settings.language, "tool_phrases", _ToolPhrases).root
-    phrases = {name: list(tool.phrases) for name, tool in tools.http.items()}
-    for name, templates in built_in.items():
-        if name in tools.by_name:
-            filled = (
-                template.format(event=option, link=option)
-                for option in {"register_for_event": tools.events, "text_link": tools.links}.get(
-                    name, ("",)
-                )
-                for template in templates
-            )
-            phrases[name] = list(dict.fromkeys(filled))
+    for name, tool in tools.by_name.items():
+        choices = [choice for field in tool.fields.values() for choice in field.choices] or [""]
+        usual = (each.format(choice=c) for each in built_in.get(name, ()) for c in choices)
+        own = (*tools.phrases.get(name, ()), *(tool.http.phrases if tool.http else ()))
+        phrases[name] = list(dict.fromkeys([*usual, *own]))
     return phrases
 
 

@@ -69,6 +69,8 @@ class State(Memory):
     warned: bool = False
     in_crisis: bool = False
     soothed: bool = False
+    # The last reply was a goodbye.
+    parted: bool = False
     # For the briefing: the caller's requests in their own words, and what the agent did.
     asks: tuple[str, ...] = ()
     deeds: tuple[str, ...] = ()

@@ -1,8 +1,9 @@
 import pytest
 
 from backbone.records import Segment, TurnContext
+from processors.knowledge import Found, Match
 from processors.models import RecordedModels
-from processors.orchestrator import decide, prepare
+from processors.orchestrator import answers, decide, prepare
 from tests.dialogue.rig import BANK, FAQ, HOURS, NOW, SUNDAYS, answered, say, write_agent
 
 UNKNOWN = "Who won the football match last night?"
@@ -122,18 +123,16 @@ async def test_a_sensitive_topic_and_an_action_that_no_tool_can_do_go_to_a_perso
     assert action.handoff_code == "unsupported_action"
 
 
-async def test_between_two_close_articles_the_caller_picks_one(tmp_path):
-    faq = """id,question,answer
-    debit,How do I cancel my debit card?,Use the app.
-    debit,How do I cancel my card?,Use the app.
-    credit,How do I cancel my credit card?,Write to us.
-    credit,How do I cancel my card?,Write to us.
-    """
-    call = await answered(prepare(write_agent(tmp_path / "cards", 'name = "Cards"', faq)))
-    which = await say(call, "How do I cancel my card?")
-    assert set(which.kb_refs) == {"debit", "credit"} and which.reply_text.endswith("?")
-    chosen = await say(call, "the credit card")
-    assert (chosen.reply_text, chosen.kb_refs) == ("Write to us.", ("credit",))
+@pytest.mark.parametrize("choice", ["the one about fees", "the second one"])
+async def test_between_two_close_articles_the_caller_picks_one(bank, monkeypatch, choice):
+    close = tuple(Match(bank.knowledge.get(name), 0.5) for name in ("transfer", "fees"))
+    call = await answered(bank)
+    with monkeypatch.context() as torn:
+        torn.setattr(answers, "search", lambda turn: Found("clarify", close))
+        which = await say(call, "What about the money?")
+    assert which.kb_refs == ("transfer", "fees") and which.reply_text.startswith("Which do you")
+    chosen = await say(call, choice)
+    assert "4 dollars" in chosen.reply_text and chosen.kb_refs[0] == "fees"
 
 
 async def test_a_figure_of_speech_is_ordinary_and_despair_is_a_crisis(bank):
@@ -258,3 +257,26 @@ async def test_a_russian_call_is_answered_and_briefed_in_russian(russian):
     handoff = await say(call, "Соедините меня с оператором")
     assert handoff.handoff_reason == "Клиент попросил оператора."
     assert "заплатить за интернет" in handoff.briefing.customer_request_text
+
+
+@pytest.mark.parametrize("words", ["Thank you.", "Bye!", "okay"])
+async def test_a_last_courtesy_does_not_call_off_the_goodbye(bank, words):
+    assert (await say(await answered(bank), "that's all, goodbye", words)).action == "ignore"
+
+
+@pytest.mark.parametrize(
+    ("words", "told"),
+    [
+        ("Hi, I have a question", "What can I help you with?"),
+        ("What can you do?", "questions about Harbour Bank"),
+        ("What day is it today?", "Wednesday, March 4, 10:00 AM"),
+    ],
+)
+async def test_what_no_article_could_answer_is_not_logged_as_a_gap(bank, words, told):
+    decision = await say(await answered(bank), words)
+    assert told in decision.reply_text and not decision.unanswered
+
+
+async def test_cancelling_an_appointment_does_not_book_one(bank):
+    decision = await say(await answered(bank), "I'd like to cancel an appointment")
+    assert decision.handoff_code == "unsupported_action"
