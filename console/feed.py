@@ -71,7 +71,9 @@ class Feed:
         """Every tenant's, oldest first."""
         calls = await self._from_redis()
         if calls is None:
-            calls = await self._stored(call_logs.c.ended_at.is_(None))
+            calls = await self._stored(
+                call_logs.c.ended_at.is_(None) & (call_logs.c.mode != "imported")
+            )
         in_progress = (call for call in calls if not call.ended_at)
         return await self._shown(sorted(in_progress, key=lambda c: (c.started_at, c.call_id)))
 

@@ -26,9 +26,12 @@ export function watch(listener, signal) {
 /** The lower, the sooner a person is needed. */
 export function groupOf(call) {
   if (call.safety === "crisis") return "crisis";
-  if (call.ai_state === "human_owned") return "people";
+  if (call.status === "human_owned") return "people";
   return call.waiting_since || call.ai_state === "error" ? "waiting" : "ai";
 }
+
+/** Tells one wait for a person from a later one in the same call. */
+export const waitOf = (call) => `${call.call_id} ${call.waiting_since}`;
 
 export const GROUPS = ["crisis", "waiting", "ai", "people"];
 

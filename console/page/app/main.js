@@ -70,6 +70,8 @@ function onArrow(event) {
   next?.focus();
 }
 
+// First, since the popup looks at which view is open.
+addEventListener("hashchange", route);
 document.body.append(
   h("button.skip", { onclick: () => main.focus() }, t("shell.skip")),
   h(
@@ -82,7 +84,6 @@ document.body.append(
   incomingPopup(),
   notices,
 );
-addEventListener("hashchange", route);
 main.addEventListener("keydown", onArrow);
 watch(showCount);
 route();

@@ -18,4 +18,5 @@ async function load() {
 export const [me, agents] = await load();
 export const tenants = [...new Set(agents.map((agent) => agent.tenant))];
 export const ranks = (role) => ROLES.indexOf(me.role) >= ROLES.indexOf(role);
+export const onMyPhone = (call) => call.status === "human_owned" && call.operator === me.extension;
 export const tenantName = (tenant) => agents.find((agent) => agent.tenant === tenant)?.name ?? tenant;

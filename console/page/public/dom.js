@@ -30,16 +30,30 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** As `fill`, but a child that has not changed stays, with its focus and selected text. */
+/** The old element brought up to date, if that spares it from being replaced under a click. */
+function reused(old, fresh) {
+  if (old?.isEqualNode(fresh)) return old;
+  if (!old?.dataset.key || !old.cloneNode().isEqualNode(fresh.cloneNode())) return fresh;
+  return fill(old, [...fresh.childNodes]);
+}
+
+/**
+ * As `fill`, for elements, but those that have not changed stay, with their selected text. An
+ * element with a `data-key` is recognised wherever it has moved to, and keeps the focus.
+ */
 export function patch(element, ...children) {
-  const fresh = children.flat(Infinity).filter(present);
+  const old = [...element.children];
+  const byKey = new Map(old.map((child) => [child.dataset.key, child]));
   const focusedKey = element.contains(document.activeElement) && document.activeElement.dataset.key;
-  fresh.forEach((child, place) => {
-    const old = element.children[place];
-    if (!old) element.append(child);
-    else if (!old.isEqualNode(child)) old.replaceWith(child);
+  const wanted = children.flat(Infinity).filter(present).map((child, place) => {
+    const key = child.dataset.key;
+    return reused(key ? byKey.get(key) : old[place]?.dataset.key ? null : old[place], child);
   });
-  while (element.children.length > fresh.length) element.lastElementChild.remove();
+  const staying = new Set(wanted);
+  for (const child of old) if (!staying.has(child)) child.remove();
+  wanted.forEach((child, place) => {
+    if (element.children[place] !== child) element.insertBefore(child, element.children[place] ?? null);
+  });
   if (focusedKey) {
     element.querySelector(`[data-key="${CSS.escape(focusedKey)}"]`)?.focus({ preventScroll: true });
   }

@@ -10,7 +10,7 @@ import { callerOf, dotted } from "./labels.js";
 
 export function needingPerson() {
   return byUrgency().filter(
-    (call) => call.ai_state !== "human_owned" && ["crisis", "waiting"].includes(groupOf(call)),
+    (call) => call.status !== "human_owned" && ["crisis", "waiting"].includes(groupOf(call)),
   );
 }
 

@@ -1,20 +1,21 @@
 // Away from the live view, a call that needs a person pops up in a corner. It never takes the
-// focus, and stays on its call until that is settled, so that no button changes under a finger.
+// focus, and stays on its call until that is settled or the operator's phone answers another.
 
 import { h, patch } from "../../public/dom.js";
 import { path } from "../api.js";
-import { live, watch } from "../live.js";
-import { me } from "../me.js";
+import { live, waitOf, watch } from "../live.js";
+import { me, onMyPhone } from "../me.js";
 import { t } from "../text.js";
 import { needingPerson } from "./banners.js";
 import { followCall, succession } from "./following.js";
 import { callHeader, controls, summaryCard } from "./popup.js";
 
+const inView = (call) => document.body.dataset.view === "live" || location.hash === path`#/call/${call.call_id}`;
+
 export function incomingPopup() {
   const element = h("aside.incoming.card", { "aria-label": t("state.waiting"), hidden: true });
   const next = succession();
   const dismissed = new Set();
-  const waitOf = (call) => `${call.call_id} ${call.waiting_since}`;
   let shown;
 
   function show(detail) {
@@ -28,16 +29,18 @@ export function incomingPopup() {
 
   function choose() {
     const calls = [
-      ...[...live.calls.values()].filter((call) => call.call_id === shown && call.claimed_by === me.name),
+      ...[...live.calls.values()].filter((call) => onMyPhone(call) || call.claimed_by === me.name),
       ...needingPerson().filter((call) => !call.claimed_by),
-    ].filter((call) => !dismissed.has(waitOf(call)));
-    if (calls.some((call) => call.call_id === shown)) return;
+    ].filter((call) => !dismissed.has(waitOf(call)) && !inView(call));
+    const answered = calls.find(onMyPhone);
+    if ((answered ? [answered] : calls).some((call) => call.call_id === shown)) return;
     const signal = next();
-    shown = calls[0]?.call_id;
+    shown = (answered ?? calls[0])?.call_id;
     patch(element).hidden = true;
     if (shown) followCall(shown, signal, show);
   }
 
   watch(choose);
+  addEventListener("hashchange", choose);
   return element;
 }

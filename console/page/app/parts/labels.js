@@ -9,11 +9,13 @@ const OUTCOME_TONES = { contained: "ai", handed_off: "person", abandoned: "wait"
 
 export const chip = (tone, ...content) => h("span.chip", { "data-tone": tone }, content);
 
-export const callerOf = (call) => call.caller_number ?? t("call.withheld");
+/** Numbers under +1 and +7 all have one length, so they can be grouped for the eye. */
+export const callerOf = (call) =>
+  call.caller_number?.replace(/^(\+[17])(\d{3})(\d{3})(\d{4})$/, "$1 $2 $3 $4") ?? t("call.withheld");
 
 export function stateChip(call) {
-  if (call.ended_at) return chip(OUTCOME_TONES[call.outcome], t(`outcome.${call.outcome ?? "unknown"}`));
-  if (call.ai_state === "human_owned") return chip("person", icon("person"), t("state.human"));
+  if (call.ended_at) return chip(OUTCOME_TONES[call.outcome] ?? "plain", t(`outcome.${call.outcome ?? "unknown"}`));
+  if (call.status === "human_owned") return chip("person", icon("person"), t("state.human"));
   if (call.ai_state === "error") return chip("danger", icon("alert"), t("state.error"));
   if (call.waiting_since) return chip("wait", icon("wait"), t("state.waiting"));
   return call.ai_state ? chip("ai", icon("ai"), t("state.active")) : chip("plain", t("state.no_ai"));

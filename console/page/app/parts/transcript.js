@@ -35,8 +35,8 @@ export function reasons(turn, timings) {
       fact("tools", turn.tools),
       fact("model", turn.model === "rules" ? [] : [turn.model]),
       !timings && fact("decided", [ms(turn.latency_ms)]),
+      turn.unanswered && h("dd", chip("wait", t("turn.unanswered"))),
     ),
-    turn.unanswered && chip("wait", t("turn.unanswered")),
     timings && timeSpent(timings),
   );
 }

@@ -13,7 +13,7 @@ const startOf = (segment) => new Date(segment.started_at ?? segment.at);
 
 /** Each stretch with the AI is a file of its own, and they play as one. */
 function player(onTime) {
-  const audio = h("audio", { controls: true, preload: "metadata", "aria-label": t("call.recording") });
+  const audio = h("audio", { controls: true, preload: "none", "aria-label": t("call.recording") });
   let parts = [];
   let playing;
 

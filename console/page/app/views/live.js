@@ -2,8 +2,8 @@
 
 import { fill, h, patch } from "../../public/dom.js";
 import { coalesced, get, path } from "../api.js";
-import { GROUPS, byUrgency, groupOf, live, watch } from "../live.js";
-import { tenantName } from "../me.js";
+import { GROUPS, byUrgency, groupOf, live, waitOf, watch } from "../live.js";
+import { onMyPhone, tenantName } from "../me.js";
 import { needingPerson } from "../parts/banners.js";
 import { followCall, succession } from "../parts/following.js";
 import { callerOf, dotted, empty, heading, stateChip, timer } from "../parts/labels.js";
@@ -47,6 +47,8 @@ export default function liveView({ id, signal }) {
   const offered = new Set();
   let recent = [];
   let chosen = null;
+  let answered;
+  let frame;
 
   function choose(callId) {
     chosen = callId;
@@ -59,7 +61,7 @@ export default function liveView({ id, signal }) {
 
   function close() {
     const was = chosen;
-    needingPerson().forEach((call) => offered.add(`${call.call_id} ${call.waiting_since}`));
+    needingPerson().forEach((call) => offered.add(waitOf(call)));
     choose(null);
     list.querySelector(`[data-key="${CSS.escape(was)}"]`)?.focus();
   }
@@ -90,9 +92,13 @@ export default function liveView({ id, signal }) {
     );
   }
 
-  /** A call that needs a person opens by itself, but never over a live one that is being read. */
+  /** A call that needs a person opens by itself. Only the operator's own displaces a live one. */
   function offer() {
-    const call = needingPerson().find((each) => !each.claimed_by && !offered.has(`${each.call_id} ${each.waiting_since}`));
+    const before = answered;
+    answered = [...live.calls.values()].find(onMyPhone)?.call_id ?? null;
+    const pickedUp = answered && answered !== before && (before !== undefined || !chosen);
+    if (pickedUp && answered !== chosen) return choose(answered);
+    const call = needingPerson().find((each) => !each.claimed_by && !offered.has(waitOf(each)));
     if (call && !live.calls.has(chosen) && !(chosen && panel.matches(":focus-within"))) choose(call.call_id);
   }
 
@@ -103,11 +109,13 @@ export default function liveView({ id, signal }) {
 
   watch((call) => {
     if (!call || call.ended_at) loadRecent();
-    showList();
-    offer();
+    // A busy centre has many changes a frame.
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(showList);
+    if (live.loaded) offer();
   }, signal);
   choose(id || null);
-  if (!id) offer();
+  if (live.loaded) offer();
   loadRecent();
   return element;
 }

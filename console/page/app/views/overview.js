@@ -57,10 +57,16 @@ function charts(figures, { days, tenant }) {
     headline(figures),
     h(
       "div.panels",
-      panel("outcomes", overTime(figures.periods, days === "1" ? hour : day), bars(counted("outcome", figures.outcomes))),
-      panel("reply_times", figures.reply_times.count ? [replyTimes(figures.reply_times), h("p.muted.small", t("overview.reply_hint"))] : nothing()),
-      panel("handoffs", reasons.length ? bars(reasons) : nothing()),
-      panel("unanswered", questions.length ? h("ol.questions", questions) : nothing()),
+      h(
+        "div.stack",
+        panel("outcomes", overTime(figures.periods, days === "1" ? hour : day), bars(counted("outcome", figures.outcomes))),
+        panel("handoffs", reasons.length ? bars(reasons) : nothing()),
+      ),
+      h(
+        "div.stack",
+        panel("reply_times", figures.reply_times.count ? [replyTimes(figures.reply_times), h("p.muted.small", t("overview.reply_hint"))] : nothing()),
+        panel("unanswered", questions.length ? h("ol.questions", questions) : nothing()),
+      ),
     ),
   ];
 }

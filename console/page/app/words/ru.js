@@ -77,7 +77,7 @@ export default {
   speaker: { caller: "Абонент", assistant: "AI", system: "Система", operator: "Оператор" },
   turn: { rule: "Правило", sources: "Источники", tools: "Инструменты", model: "Модель", decided: "Решение за", unanswered: "Ответ не найден", cut_off: "перебили" },
   time: { total: "Ответ за {time}", listening: "Слушание {time} (текст через {recognition})", decision: "Решение {time}", voice: "Голос {time}" },
-  unit: { ms: "{value} мс", s: "{value} с" },
+  unit: { ms: "{value}\u00a0мс", s: "{value} с" },
   event: {
     "call.started": "Начало звонка",
     "call.queued": "Поставлен в очередь",

@@ -1,0 +1,205 @@
+"""A running console, and the things that its users and the other services do to it."""
+
+import asyncio
+import itertools
+import json
+import secrets
+import shutil
+import ssl
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+import httpx
+from playwright.async_api import async_playwright, expect
+from sqlalchemy import select
+
+from backbone import topics
+from backbone.bus import Bus, open_bus
+from backbone.database import open_database
+from backbone.live import open_live_view
+from backbone.records import SessionEvent, now
+from backbone.session import Session, fold, view
+from backbone.session.folding import tells
+from backbone.tables.calls import call_states
+from callstream.stack import Stack
+from console.access import accounts
+from console.calls import Call as Shown
+from tests.isolation import environment_of, isolated
+from tests.projections.calls import Call
+from tests.waiting import eventually
+
+PASSWORD = "a password for tests"
+PATIENCE_SECONDS = 60
+# Making one for each client takes longer than most tests do.
+_TLS = ssl.create_default_context()
+_serial = itertools.count(1)
+
+
+@contextmanager
+def console_and_sinks(infra, home):
+    with isolated(infra, home) as own:
+        environment = environment_of(own) | {"CALLSTREAM_RECORDINGS": str(home)}
+        with Stack(home).start(only=["console", "sinks"], environment=environment) as stack:
+            yield stack
+
+
+def new_call(tenant="northwind", **options):
+    """With an id and a number that no other call has."""
+    serial = next(_serial)
+    options = {"number": f"+1202555{serial:04}", "name": None} | options
+    return Call(f"1700000000.{serial}", tenant=tenant, **options)
+
+
+def new_tenant():
+    return f"tenant-{next(_serial)}"
+
+
+@dataclass
+class Rig:
+    stack: Stack
+    bus: Bus
+    engine: object
+    held: AsyncExitStack
+    _sent: dict = field(default_factory=dict)
+
+    @property
+    def url(self):
+        return f"http://{self.stack.status().wiring.console}"
+
+    async def client(self, **options):
+        client = httpx.AsyncClient(
+            base_url=self.url, verify=_TLS, timeout=PATIENCE_SECONDS, trust_env=False, **options
+        )
+        return await self.held.enter_async_context(client)
+
+    async def user(self, role="operator", tenants=("northwind",), extension=None, name=None):
+        account = _account("user", role, tenants, name, extension=extension)
+        async with self.engine.begin() as db:
+            await accounts.add_user(db, account, PASSWORD)
+        return account
+
+    async def signed_in(self, user):
+        client = await self.client()
+        response = await client.post("/session", json={"name": user.name, "password": PASSWORD})
+        assert response.status_code == 204
+        return client
+
+    async def program(self, role="operator", tenants=("northwind",), **fields):
+        """A client with a service token, and its `name`."""
+        account = _account("token", role, tenants, **fields)
+        async with self.engine.begin() as db:
+            token = await accounts.add_token(db, account)
+        client = await self.client(headers={"Authorization": f"Bearer {token}"})
+        client.name = account.name
+        return client
+
+    async def publish(self, *calls):
+        """What is new in each scripted call."""
+        for call in calls:
+            await self.bus.publish(*call.records[self._sent.get(call.id, 0) :])
+            self._sent[call.id] = len(call.records)
+
+    async def store(self, *calls):
+        """Publish, and wait until PostgreSQL and the live view both have all of it."""
+        await self.publish(*calls)
+        async with open_live_view(self.bus.settings) as live:
+            for call in calls:
+                await eventually(partial(self._holds, live, call), every=0.1)
+
+    async def _holds(self, live, call):
+        session = fold([record for record in call.records if tells(record)])
+        query = select(call_states.c.session).where(call_states.c.call_id == call.id)
+        async with self.engine.connect() as db:
+            stored = await db.scalar(query)
+        if not stored or Session.from_json(stored) != session:
+            return False
+        mirrored, expected = await live.call(call.id), view(session)
+        if mirrored is None:
+            return bool(expected.ended_at)
+        return Shown.of(mirrored) == Shown.of(expected)
+
+    @asynccontextmanager
+    async def phone_system(self, refuse=None):
+        """Answers commands in the command sink's place, and yields the list of them."""
+        commands = []
+
+        async def answer(tail):
+            async for batch in tail:
+                for command in (e.record for e in batch if e.record.issuer != "gateway-1"):
+                    commands.append(command)
+                    verdict = SessionEvent(
+                        call_id=command.call_id,
+                        id=f"verdict-{command.id}",
+                        at=now(),
+                        kind="command_refused" if refuse else "command_run",
+                        detail=command.id,
+                        cause=refuse or "",
+                    )
+                    await self.bus.publish(verdict)
+
+        async with self.bus.tail([topics.COMMANDS]) as tail:
+            answering = asyncio.create_task(answer(tail))
+            try:
+                yield commands
+            finally:
+                answering.cancel()
+                await asyncio.wait([answering])
+
+    async def page(self, browser, user, view="live", password=PASSWORD, **options):
+        """A browser of the user's own, signed in through the form. Its faults are in `faults`."""
+        options = {"viewport": {"width": 1280, "height": 800}, "locale": "en-US"} | options
+        page = await (await browser.new_context(**options)).new_page()
+        page.set_default_timeout(PATIENCE_SECONDS * 1000)
+        page.faults = []
+        page.on("pageerror", lambda error: page.faults.append(error.message))
+        page.on(
+            "console",
+            lambda said: "Content Security" in said.text and page.faults.append(said.text),
+        )
+        await page.goto(f"{self.url}/operator#/{view}")
+        await page.locator("[name=name]").fill(user.name)
+        await page.locator("[name=password]").fill(password)
+        await page.keyboard.press("Enter")
+        await page.locator("nav").wait_for()
+        return page
+
+
+def _account(kind, role, tenants, name=None, **fields):
+    name = name or f"{role}-{secrets.token_hex(4)}"
+    return accounts.Account(name=name, kind=kind, role=role, tenants=tenants, **fields)
+
+
+@asynccontextmanager
+async def open_rig(stack):
+    settings = stack.settings()
+    async with (
+        open_bus(settings) as bus,
+        open_database(settings, statement_seconds=600) as engine,
+        AsyncExitStack() as held,
+    ):
+        yield Rig(stack, bus, engine, held)
+
+
+@asynccontextmanager
+async def open_chromium():
+    found = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    assert found, "The console's tests need Chromium on PATH: apt-get install chromium"
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=found)
+        try:
+            yield browser
+        finally:
+            await browser.close()
+
+
+async def events(response):
+    """A stream's events, as (name, data)."""
+    async for line in response.aiter_lines():
+        if line.startswith("event: "):
+            name = line.removeprefix("event: ")
+        elif line.startswith("data: "):
+            yield name, json.loads(line.removeprefix("data: "))

@@ -1,0 +1,147 @@
+"""The page in Chromium, with scripted calls."""
+
+import asyncio
+import re
+import wave
+
+from playwright.async_api import expect
+
+from console.access import accounts
+from tests.console.rig import new_call, new_tenant
+
+MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
+WORDS = """async (language) => Object.entries((await import(`/app/words/${language}.js`)).default)
+    .flatMap(([table, words]) => Object.entries(words)
+    .map(([key, phrase]) => `${table}.${key} ${phrase.match(/{\\w+}/g)?.sort() ?? ""}`))"""
+
+
+def row(page, call):
+    return page.locator(f'.call-row[data-key="{call.id}"]')
+
+
+async def test_a_crisis_goes_to_the_top_and_shows_in_every_view(rig, browser):
+    tenant = new_tenant()
+    calm, waiting = new_call(tenant).greet(), new_call(tenant).greet().hand_off()
+    await rig.store(calm, waiting, crisis := new_call(tenant).greet())
+    page = await rig.page(browser, await rig.user(tenants=(tenant,)))
+    await expect(row(page, waiting)).to_contain_text("Waiting for a person")
+    await rig.publish(crisis.exchange("I can't go on.", "Stay with me.", safety="crisis"))
+    numbers = [f"+1 202 555 {call.parties.caller_number[-4:]}" for call in (crisis, waiting, calm)]
+    await expect(page.locator(".call-row > strong")).to_have_text(numbers)
+    # The call that is being read stays open.
+    await expect(page.locator(".call-panel h2")).to_have_text(numbers[1])
+    await page.get_by_role("link", name="Work list").click()
+    await expect(page.locator(".banner.crisis")).to_contain_text(numbers[0])
+    await expect(page.locator(".incoming .summary")).to_be_visible()
+    await expect(page).to_have_title("Crisis! (2) Callstream")
+    assert page.faults == []
+
+
+async def test_a_call_is_claimed_by_keyboard_and_the_slower_operator_is_told(rig, browser):
+    tenant = new_tenant()
+    await rig.store(call := new_call(tenant).greet().hand_off().answer("2001"))
+    first, second = (
+        await rig.user(tenants=(tenant,), extension="2001"),
+        await rig.user(tenants=(tenant,)),
+    )
+    quick = await rig.page(browser, first)
+    slow = await rig.page(browser, second, f"live/{call.id}", locale="ru")
+    await expect(slow.get_by_role("button", name="Принять в работу")).to_be_visible()
+    # So that the news has not reached the slower page when its operator clicks.
+    await slow.route(re.compile("/calls/"), lambda route: route.abort())
+
+    await expect(quick.locator(".call-row[aria-current]")).to_contain_text("With an operator")
+    for keys in (("ArrowDown", "Enter"), ("Tab", "Tab", "Enter")):
+        await expect(quick.get_by_role("button", name="Claim")).to_be_visible()
+        for key in keys:
+            await quick.keyboard.press(key)
+    await expect(quick.locator(".controls")).to_contain_text("Your call")
+
+    told, _ = await asyncio.gather(
+        slow.locator(".notice").text_content(),
+        slow.get_by_role("button", name="Принять в работу").click(),
+    )
+    assert told == f"Этот звонок уже в работе у {first.name}."
+    await slow.unroute_all()
+    await expect(slow.locator(".controls")).to_contain_text(f"В работе у {first.name}")
+    await expect(slow.get_by_role("button", name="Завершить")).to_be_disabled()
+
+
+async def test_markup_from_a_caller_stays_text_in_every_view_and_nothing_overflows(rig, browser):
+    tenant = new_tenant()
+    call = new_call(tenant, name=MARKUP).greet().tool("take_message", message=MARKUP)
+    await rig.store(call.exchange(MARKUP + "w" * 200, "No.", unanswered=True).end())
+    user = await rig.user("admin", (tenant,))
+    page = await rig.page(browser, user, viewport={"width": 360, "height": 700})
+    customer = (await (await page.request.get(f"{rig.url}/calls/{call.id}")).json())["call"][
+        "customer_id"
+    ]
+    for view in (
+        "live",
+        f"live/{call.id}",
+        "work",
+        "explorer",
+        "overview",
+        f"call/{call.id}",
+        f"customer/{customer}",
+    ):
+        await page.goto(f"{rig.url}/operator#/{view}")
+        await expect(page.locator("body")).to_have_attribute("data-view", view.partition("/")[0])
+        await expect(page.locator("main")).to_contain_text(MARKUP)
+        assert await page.locator("main img, main b").count() == 0
+        assert await page.locator("main").evaluate(
+            "main => main.scrollWidth <= main.clientWidth"
+        ), view
+    assert await page.evaluate(WORDS, "en") == await page.evaluate(WORDS, "ru")
+    assert page.faults == []
+
+
+async def test_a_found_call_plays_in_step_with_its_text(rig, browser):
+    tenant = new_tenant()
+    call = new_call(tenant).greet().ask(2, reply_ms=640).ask(3).say_goodbye().end()
+    await rig.store(call, new_call(tenant).greet().ask(0).end())
+    with wave.open(str(rig.stack.settings().recordings / f"{call.id}-1.wav"), "wb") as file:
+        file.setparams((1, 2, 8000, 0, "NONE", ""))
+        file.writeframes(bytes(16000 * 16))
+    page = await rig.page(browser, await rig.user("supervisor", (tenant,)), "explorer")
+    await page.get_by_role("searchbox").fill("transfer abroad")
+    await page.keyboard.press("Enter")
+    await expect(page.locator(".result q")).to_have_text(
+        ["What are the fees for transfers abroad?"]
+    )
+    await page.locator(".result").click()
+    await expect(page.locator(".utterance").nth(2)).to_contain_text(
+        re.compile("knowledge.*fees.*640.ms")
+    )
+    await page.locator("audio").evaluate(
+        "audio => { audio.defaultPlaybackRate = audio.playbackRate = 0; }"
+    )
+    await page.locator(".seek").nth(3).click()
+    await expect(page.locator(".utterance[aria-current]")).to_contain_text("change my address")
+    assert round(await page.locator("audio").evaluate("audio => audio.currentTime")) == 6
+    assert page.faults == []
+
+
+async def test_the_page_says_when_it_is_stale_and_recovers_by_itself(rig, browser):
+    tenant = new_tenant()
+    await rig.store(call := new_call(tenant).greet())
+    user = await rig.user(tenants=(tenant,))
+    page = await rig.page(browser, user, f"live/{call.id}")
+    banner = page.locator(".banner.stale")
+    await expect(row(page, call)).to_contain_text("AI active")
+    with rig.stack.held("console"):
+        await expect(banner).to_contain_text("can't be reached")
+        await rig.store(call.hand_off())
+    await expect(row(page, call)).to_contain_text("Waiting for a person")
+    await expect(page.locator(".transcript")).to_contain_text("Putting you through.")
+    await expect(banner).to_have_count(0)
+
+    with rig.stack.held("sinks"):
+        await expect(banner).to_contain_text("may be delayed")
+        await expect(row(page, call)).to_be_visible()
+    await expect(banner).to_have_count(0)
+
+    async with rig.engine.begin() as db:
+        await accounts.sign_out_everywhere(db, user)
+    await expect(page.get_by_role("button", name="Sign in")).to_be_visible()
+    assert page.faults == []
