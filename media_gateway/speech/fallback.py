@@ -32,7 +32,7 @@ ERRORS = Counter(
 # With nothing to fall back on, a late answer beats none. The gateway's deadlines come sooner.
 LAST_DEADLINE_SECONDS = 120
 
-Provider = TypeVar("Provider", Recognizer, Voice)
+Provider = TypeVar("Provider", bound=Recognizer | Voice)
 
 
 @dataclass(eq=False)
@@ -48,7 +48,7 @@ class Chain(Generic[Provider]):
     def __init__(
         self, kind: str, links: Sequence[Link[Provider]], deadline: float, rest: float
     ) -> None:
-        self.links: Sequence[Link[Provider]] = links
+        self.links = links
         self._kind, self._deadline, self._rest = kind, deadline, rest
         for link in links:
             ERRORS.labels(kind, link.name)

@@ -81,7 +81,9 @@ def fetch_whisper(language: str) -> Path:
 def fetch_voice(language: str) -> str:
     """Get the first of the language's voices that can be had, and name it."""
     voices = models_of(language).voices
-    choice = _folder(f"voice-{language}", *voices)
+    refusal = f"The language {language!r} has no usable voice."
+    if not voices:
+        raise CallstreamError(f"{refusal} List one in its table [speech], or choose a cloud voice.")
 
     def fill(folder: Path) -> None:
         faults = []
@@ -89,15 +91,16 @@ def fetch_voice(language: str) -> str:
             try:
                 _fetch_named_voice(voice)
             except CallstreamError as error:
-                log.warning("The voice %s can't be had: %s", voice, error)
+                log.warning("The voice %s can't be had, so the next is tried.", voice)
                 faults.append(f"{voice}: {error}")
             else:
                 (folder / "name").write_text(voice)
                 return
-        causes = " ".join(faults) or "Its table [speech] lists no `voices`."
-        raise CallstreamError(f"The language {language!r} has no usable voice. {causes}")
+        raise CallstreamError(" ".join([refusal, *faults]))
 
-    return (once(choice, fill) / "name").read_text()
+    voice = (once(_folder(f"voice-{language}", *voices), fill) / "name").read_text()
+    _fetch_named_voice(voice)
+    return voice
 
 
 def is_piper(voice: str) -> bool:

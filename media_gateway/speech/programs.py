@@ -35,6 +35,7 @@ class Standby:
             process = None
         process = process or self._start()
         overdue = threading.Timer(LONGEST_RUN_SECONDS, process.kill)
+        overdue.daemon = True
         overdue.start()
         try:
             assert process.stdin and process.stdout

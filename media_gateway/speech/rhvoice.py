@@ -25,7 +25,7 @@ class RHVoice:
         with self._program.run(text) as output:
             output.read(WAV_HEADER_BYTES)
             while pcm := output.read(CHUNK_BYTES):
-                yield np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
+                yield np.divide(np.frombuffer(pcm, "<i2"), 32768, dtype=np.float32)
                 self._program.prepare()
 
     def close(self) -> None:

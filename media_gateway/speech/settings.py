@@ -18,6 +18,7 @@ class SpeechSettings(Environment):
     speech_rest_seconds: float = Field(15, ge=0, le=3600)
 
     whisper_model: str | None = None
+    whisper_window_seconds: int = Field(10, ge=4, le=30)
     speech_threads: int | None = Field(None, ge=1, le=64)
 
     tts_cache_enabled: bool = Field(True, validation_alias="AI_VOICE_TTS_CACHE_ENABLED")
@@ -35,7 +36,6 @@ class SpeechModels(BaseModel):
 
     whisper_model: str = "openai/whisper-base"
     alphabet: str = r"\w"
-    window_seconds: int = Field(10, ge=4, le=30)
     inventions: tuple[str, ...] = ()
     voices: tuple[str, ...] = ()
 

@@ -16,7 +16,7 @@ from media_gateway.speech.fetch import fetch_whisper
 from media_gateway.speech.inference import in_turn, lanes, threads
 from media_gateway.speech.mel import FRAMES_PER_SECOND, log_mel
 from media_gateway.speech.protocols import BYTES_PER_SECOND, SAMPLE_RATE, Heard, SpeechChoice
-from media_gateway.speech.settings import models_of
+from media_gateway.speech.settings import SpeechSettings, models_of
 
 NOTHING = Heard("", 0)
 
@@ -45,20 +45,21 @@ class Model:
         if self._tokenizer.token_to_id(self._prompt[1]) is None:
             raise CallstreamError(f"Whisper doesn't know the language {language!r}.")
         self._bands = json.loads((folder / "source.json").read_text())["num_mel_bins"]
-        self._models = models_of(language)
+        self._inventions = models_of(language).inventions
+        self._window = SpeechSettings.load().whisper_window_seconds
         self._whisper = ctranslate2.models.Whisper(
             str(folder), compute_type="int8", intra_threads=threads(), inter_threads=lanes()
         )
         # The first run allocates, and is several times slower than the rest.
-        self.decode(self.encode(bytes(BYTES_PER_SECOND), self._models.window_seconds), 0)
+        self.decode(self.encode(bytes(BYTES_PER_SECOND), self._window), 0)
 
     def windows(self, seconds: float) -> list[int]:
         """The window to try, and then the one to fall back on if the decoder loops."""
-        fitted = max(self._models.window_seconds, math.ceil(seconds) + SILENCE_SECONDS)
+        fitted = max(self._window, math.ceil(seconds) + SILENCE_SECONDS)
         return [min(window, TRAINED_WINDOW_SECONDS) for window in (fitted, 2 * fitted)]
 
     def encode(self, pcm: bytes, window: int) -> ctranslate2.StorageView:
-        samples = np.frombuffer(pcm, "<i2").astype(np.float32) / 32768
+        samples = np.divide(np.frombuffer(pcm, "<i2"), 32768, dtype=np.float32)
         features = log_mel(samples, window * FRAMES_PER_SECOND, self._bands)
         return self._whisper.encode(ctranslate2.StorageView.from_array(features[None]))
 
@@ -82,7 +83,7 @@ class Model:
         words = spoken_within(tokens, seconds)
         ids = [i for i in map(self._tokenizer.token_to_id, words) if i is not None]
         text = self._tokenizer.decode(ids).replace("\ufffd", "").strip()
-        invented = any(re.search(phrase, text, re.IGNORECASE) for phrase in self._models.inventions)
+        invented = any(re.search(phrase, text, re.IGNORECASE) for phrase in self._inventions)
         if invented or not any(map(str.isalnum, text)):
             return NOTHING
         likelihood = (result.scores[0] * len(tokens) + TIMESTAMP_DOUBT) / (len(words) + 1)

@@ -1,0 +1,89 @@
+"""The word error rate of local recognition, for each size of Whisper.
+
+    python -m bench.word_errors CALLS [--models base small]
+    python -m bench.word_errors bench/russian_phrases.txt --language ru
+
+CALLS is a folder of 8 kHz recordings, each NAME.wav with a NAME.csv of offset_ms, duration_ms,
+speaker and text. A text file is read out by the local voice instead, which is the easier test.
+"""
+
+import argparse
+import asyncio
+import csv
+import json
+import os
+import re
+import statistics
+import time
+from pathlib import Path
+
+import jiwer
+import soundfile
+
+from media_gateway.speech.protocols import BYTES_PER_SECOND, SpeechChoice
+from media_gateway.speech.providers import LOCAL, Providers, Speech
+from media_gateway.speech.spoken import spoken
+
+# What the gateway feeds on each side of the speech.
+BEFORE_MS, AFTER_MS = 320, 160
+BYTES_PER_MS = BYTES_PER_SECOND // 1000
+
+
+def recorded(folder: Path) -> list[tuple[str, bytes]]:
+    clips = []
+    for table in sorted(folder.glob("*.csv")):
+        pcm = soundfile.read(table.with_suffix(".wav"), dtype="int16")[0].tobytes()
+        for row in csv.DictReader(table.read_text(encoding="utf-8").splitlines()):
+            start = int(row["offset_ms"])
+            end = start + int(row["duration_ms"]) + AFTER_MS
+            if row["speaker"] == "caller":
+                clip = pcm[max(0, start - BEFORE_MS) * BYTES_PER_MS : end * BYTES_PER_MS]
+                clips.append((row["text"], clip))
+    return clips
+
+
+async def read_out(file: Path, speech: Speech) -> list[tuple[str, bytes]]:
+    lines = await asyncio.to_thread(file.read_text, encoding="utf-8")
+    lead = bytes(BEFORE_MS * BYTES_PER_MS)
+    return [
+        (line, lead + b"".join([pcm async for pcm in speech.say(line)]))
+        for line in lines.splitlines()
+    ]
+
+
+def words(text: str, language: str) -> str:
+    """Spelling aside: amounts in words, other digits one by one, and no fillers or [noise]."""
+    text = re.sub(r"\[.*?\]|<.*?>|\b(?:uh|um)\b", " ", text.lower().replace("ё", "е"))
+    text = re.sub(r"(\$[\d.,]+)|\d", lambda found: f" {spoken(found[0], language)} ", text)
+    return " ".join(re.findall(r"[\w']+", text))
+
+
+async def measure(source: Path, language: str, model: str) -> dict[str, object]:
+    os.environ["CALLSTREAM_WHISPER_MODEL"] = model
+    async with Providers() as providers:
+        speech = await providers.speech(SpeechChoice(language, (LOCAL,), (LOCAL,)))
+        clips = await read_out(source, speech) if source.suffix == ".txt" else recorded(source)
+        listener, heard, costs = speech.listen(), [], []
+        for _, pcm in clips:
+            stretch, began = listener.stretch(), time.process_time()
+            stretch.feed(pcm)
+            heard.append(words((await stretch.transcribe()).text, language))
+            costs.append(time.process_time() - began)
+    said = [words(text, language) for text, _ in clips]
+    return {
+        "model": model,
+        "utterances": len(clips),
+        "words": sum(len(text.split()) for text in said),
+        "word_error_rate": round(jiwer.wer(said, heard), 3),
+        "median_cpu_seconds": round(statistics.median(costs), 2),
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("--language", default="en")
+    parser.add_argument("--models", nargs="+", default=["base", "small"])
+    given = parser.parse_args()
+    for size in given.models:
+        print(json.dumps(asyncio.run(measure(given.source, given.language, size))), flush=True)

@@ -1,0 +1,137 @@
+"""The local models, run for real."""
+
+import asyncio
+import re
+import threading
+
+import numpy as np
+import pytest
+
+from backbone.errors import CallstreamError
+from media_gateway.speech import fetch, inference, piper
+from media_gateway.speech.programs import Standby
+from media_gateway.speech.protocols import BYTES_PER_SECOND, SpeechError
+from media_gateway.speech.vad import WINDOW_BYTES, SpeechDetector
+from media_gateway.speech.whisper import spoken_within
+from tests.speech.speaking import audio_of, heard_in
+
+SENTENCE = "I would like to know when the bank is open."
+
+
+def pcm_of(samples):
+    return samples.astype("<i2").tobytes()
+
+
+def noises():
+    random, time = np.random.default_rng(1), np.arange(8000) / 8000
+    yield pcm_of(random.normal(0, 2000, 8000))
+    yield pcm_of(random.normal(0, 8000, 8000) * np.exp(-15 * time))
+    yield pcm_of(3000 * np.sin(2 * np.pi * 425 * time))
+
+
+@pytest.mark.parametrize("language", ["en", "ru"])
+async def test_hiss_a_door_and_a_tone_are_not_taken_for_words(local, language):
+    speech = await local(language)
+    assert [(await heard_in(speech, noise)).text for noise in noises()] == ["", "", ""]
+
+
+def test_words_that_whisper_places_after_the_end_of_the_audio_are_dropped():
+    tokens = ["<|0.00|>", "two", "two", "<|1.00|>", "<|1.00|>", "nine", "<|2.00|>", "<|2.00|>"]
+    assert spoken_within([*tokens, "nine", "<|4.00|>"], seconds=1.8) == ["two", "two", "nine"]
+
+
+async def test_a_caller_who_talks_for_over_half_a_minute_is_heard_to_the_end(local):
+    speech = await local()
+    story = [
+        "On Monday I lost my wallet somewhere between the station and the office.",
+        "I called you on Tuesday, and a very kind man promised to send a new card.",
+        "Nothing came on Wednesday, so I had to borrow some money from my sister.",
+        "Then on Thursday a letter arrived, but it was meant for somebody else.",
+        "Your branch was closed on Friday, although the sign said that it was open.",
+        "We spent the whole of Saturday at home, waiting for the post to come.",
+        "Now it is Sunday, and I would really like to know what is going on.",
+    ]
+    days = re.findall(r"\w+day", " ".join(story))
+    pcm = bytes(8000).join([await audio_of(speech, sentence) for sentence in story])
+    assert len(pcm) > 30 * BYTES_PER_SECOND
+    assert re.findall(r"\w+day", (await heard_in(speech, pcm)).text) == days
+
+
+@pytest.mark.parametrize(("language", "text"), [("en", SENTENCE), ("ru", "Добрый день.")])
+async def test_a_reply_starts_without_silence_and_always_sounds_the_same(local, language, text):
+    speech = await local(language)
+    pcm = await audio_of(speech, text)
+    assert np.abs(np.frombuffer(pcm[: 2 * 320], "<i2")).max() > 200
+    assert await audio_of(speech, text) == pcm
+
+
+def test_a_streamed_sentence_has_no_seams(monkeypatch):
+    voice = piper.Piper(fetch.fetch_voice("en"))
+    streamed = list(voice.synthesize(SENTENCE))
+    monkeypatch.setattr(piper, "FIRST_CHUNK_FRAMES", 10_000)
+    [whole] = voice.synthesize(SENTENCE)
+    voice.close()
+    assert len(streamed) > 2
+    np.testing.assert_allclose(np.concatenate(streamed), whole, atol=1e-3)
+
+
+def test_a_speech_program_that_died_on_standby_is_replaced_and_one_that_fails_is_an_error():
+    program = Standby(fetch.Program(["sh", "-c", 'read -r t; echo "$t"; [ "$t" != fail ]'], {}))
+    program.prepare()
+    program._waiting.kill()
+    program._waiting.wait()
+    with program.run("hello") as output:
+        assert output.read() == b"hello\n"
+    with pytest.raises(SpeechError, match="status 1"), program.run("fail") as output:
+        output.read()
+
+
+async def test_a_misspelt_voice_is_refused(local):
+    with pytest.raises(CallstreamError, match=r"no local voice 'ana'.*anna"):
+        await local("ru", voice="ana")
+
+
+async def test_work_that_is_cancelled_in_the_queue_never_runs():
+    release, ran = threading.Event(), []
+    work = [release.wait] * inference.lanes() + [lambda: ran.append("stale")]
+    *busy, stale = [asyncio.create_task(inference.in_turn("test", one)) for one in work]
+    await asyncio.sleep(0)
+    stale.cancel()
+    await asyncio.wait([stale])
+    release.set()
+    await asyncio.gather(*busy, inference.in_turn("test", lambda: ran.append("fresh")))
+    assert ran == ["fresh"]
+
+
+def test_models_in_the_cache_need_no_network(monkeypatch):
+    fetch.fetch_models(["en", "ru"])
+    for download in ("_from_hub", "output_lines"):
+        monkeypatch.delattr(fetch, download)
+    fetch.fetch_models(["en", "ru"])
+    assert (fetch.fetch_whisper("ru") / "model.bin").exists()
+
+
+def judged(calls, frame_bytes):
+    """Each call's windows, when all are fed to one detector together."""
+    detector = SpeechDetector()
+    tracks = {detector.track(): pcm for pcm in calls}
+    windows = []
+    for start in range(0, max(map(len, calls)), frame_bytes):
+        for track, pcm in tracks.items():
+            track.feed(pcm[start : start + frame_bytes])
+        windows += detector.run()
+    return [[window for window in windows if window.track is track] for track in tracks]
+
+
+async def test_speech_is_told_from_noise_the_same_in_any_company_and_any_framing(local):
+    voice = await audio_of(await local(), SENTENCE)
+    calls = [voice, bytes(5000) + voice, bytes(len(voice)), *noises()]
+    together = judged(calls, frame_bytes=320)
+    for pcm, windows in zip(calls, together, strict=True):
+        [alone] = judged([pcm], frame_bytes=4801)
+        assert b"".join(w.pcm for w in windows) == pcm[: len(pcm) // WINDOW_BYTES * WINDOW_BYTES]
+        expected = pytest.approx([w.probability for w in alone], abs=1e-3)
+        assert [w.probability for w in windows] == expected
+    shares = [np.mean([w.probability > 0.5 for w in windows]) for windows in together]
+    assert min(shares[:2]) > 0.7
+    assert max(shares[2:]) < 0.1
