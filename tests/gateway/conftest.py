@@ -46,13 +46,13 @@ async def start_gateway(agents, monkeypatch):
     """Runs gateways on the test's own loop. Any sound counts as speech."""
     monkeypatch.setattr(gateway_service, "SpeechDetector", AnySound)
     monkeypatch.setattr("media_gateway.switchboard.STALL_SECONDS", 100)
-    monkeypatch.setattr("backbone.bus.outbox.LIVE_ACK_SECONDS", 30)
     monkeypatch.setenv("CALLSTREAM_DRAIN_SECONDS", "30")
 
     @asynccontextmanager
-    async def running(settings, name):
+    async def running(settings, name="gateway-1", kafka_ack_seconds=30):
         monkeypatch.setenv("CALLSTREAM_GATEWAY_ADDRESS", address := free_address())
-        service = Service(name, settings.model_copy(update={"agents": agents}))
+        own = {"agents": agents, "kafka_ack_seconds": kafka_ack_seconds}
+        service = Service(name, settings.model_copy(update=own))
         task = asyncio.create_task(gateway_service.serve(service))
         try:
             await eventually(lambda: service.ready.is_set() or (task.done() and task.result()))
@@ -62,7 +62,7 @@ async def start_gateway(agents, monkeypatch):
             await task
 
     async with AsyncExitStack() as stack:
-        yield lambda settings, name="gateway-1": stack.enter_async_context(running(settings, name))
+        yield lambda *where, **how: stack.enter_async_context(running(*where, **how))
 
 
 @pytest.fixture

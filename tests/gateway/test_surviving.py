@@ -77,18 +77,17 @@ async def test_a_frozen_gateway_that_wakes_does_nothing_for_a_call_that_has_move
 
 
 async def test_with_the_broker_down_callers_are_told_new_ones_refused_and_the_events_come_later(
-    settings, start_gateway, monkeypatch, tmp_path
+    settings, start_gateway, tmp_path
 ):
     shared = {name: value for name, value in environment_of(settings).items() if "HOME" not in name}
     own_broker = shared | {"CALLSTREAM_KAFKA": "", "CALLSTREAM_SCHEMA_REGISTRY": ""}
     with Stack(tmp_path / "stack").start(only=(), environment=own_broker) as stack:
         async with open_bus(stack.settings()) as bus, surround(bus) as world:
-            gateway = await start_gateway(stack.settings())
+            gateway = await start_gateway(stack.settings(), kafka_ack_seconds=5)
             phone, _ = await world.greeted(gateway.address)
             waiting, sounds = await world.announce("call-2"), phone.sounds
 
             with stack.held("kafka", freeze=True):
-                monkeypatch.setattr("backbone.bus.outbox.LIVE_ACK_SECONDS", 1.5)
                 await asyncio.wait_for(phone.closed, 60)
                 refused = await world.connect(gateway.address, waiting)
                 await refused.closed
