@@ -8,7 +8,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from fastapi import Depends, Query
 from pydantic import AwareDatetime, BaseModel, StringConstraints, TypeAdapter
-from sqlalchemy import BigInteger, Column, Row, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Row, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from console.refusals import Refusal
@@ -38,24 +38,34 @@ class Paging:
         last = _PLACE.dump_json(place(rows[self.limit - 1]))
         return list(rows[: self.limit]), urlsafe_b64encode(last).decode()
 
+    def onward(
+        self,
+        query: Any,
+        time: ColumnElement[Any],
+        key: ColumnElement[Any],
+        oldest_first: bool = False,
+    ) -> Any:
+        """The query in order, from the cursor on."""
+        if self.after:
+            here, last = tuple_(time, key), (self.after[0], _typed(self.after[1], key))
+            query = query.where(here > last if oldest_first else here < last)
+        return query.order_by(*((time, key) if oldest_first else (time.desc(), key.desc())))
+
     async def fetch(
         self,
         db: AsyncConnection,
         query: Any,
-        time: Column[Any],
-        key: Column[Any],
+        time: ColumnElement[Any],
+        key: ColumnElement[Any],
         *,
         oldest_first: bool = False,
     ) -> tuple[list[Row[Any]], str | None]:
-        if self.after:
-            here, last = tuple_(time, key), (self.after[0], _typed(self.after[1], key))
-            query = query.where(here > last if oldest_first else here < last)
-        order = (time, key) if oldest_first else (time.desc(), key.desc())
-        rows = (await db.execute(query.order_by(*order).limit(self.limit + 1))).all()
+        page = self.onward(query, time, key, oldest_first).limit(self.limit + 1)
+        rows = (await db.execute(page)).all()
         return self.cut(rows, lambda row: (row._mapping[time], str(row._mapping[key])))
 
 
-def _typed(text: str, key: Column[Any]) -> str | int:
+def _typed(text: str, key: ColumnElement[Any]) -> str | int:
     if not isinstance(key.type, BigInteger):
         return text
     if not text.removeprefix("-").isdecimal() or int(text).bit_length() > 63:

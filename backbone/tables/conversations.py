@@ -96,7 +96,13 @@ segments = Table(
         comment="The text's English and Russian stems.",
     ),
     Index(None, "call_id", "epoch", "sequence_no"),
-    Index(None, "tenant", "created_at", postgresql_include=["reply_ms"]),
+    Index(
+        None,
+        "tenant",
+        "created_at",
+        postgresql_include=["reply_ms"],
+        postgresql_where=text("reply_ms IS NOT NULL"),
+    ),
     Index(None, "search", postgresql_using="gin"),
     comment="Finalized utterances, as the caller heard them.",
 )

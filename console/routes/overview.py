@@ -1,5 +1,6 @@
 """The figures behind the overview. They count the calls that the AI answered, once they end."""
 
+import asyncio
 from collections import Counter
 from datetime import datetime, timedelta, timezone
 from itertools import accumulate
@@ -8,8 +9,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, func, select
-from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy import ColumnElement, Row, func, select
 
 from backbone.records import HandoffCode, Outcome, now
 from backbone.tables.calls import call_logs
@@ -74,39 +74,58 @@ async def overview(
         span = (table.c[time] >= start) & (table.c[time] < start + timedelta(days=days))
         return of_tenant(account, table.c.tenant, tenant) & span
 
+    async def rows(query: Any) -> list[Row[Any]]:
+        async with console.db() as db:
+            return list(await db.execute(query))
+
+    ended, times, questions = await asyncio.gather(
+        rows(_ended_calls(within(call_logs, "started_at"), start, step)),
+        rows(_replies(within(segments, "created_at"))),
+        rows(_unanswered(within(ai_turns, "created_at"))),
+    )
+    outcomes, reasons = Counter[Outcome](), Counter[HandoffCode]()
+    for period, outcome, reason, count in ended:
+        counts = periods[period].outcomes
+        counts[outcome] = counts.get(outcome, 0) + count
+        outcomes[outcome] += count
+        if reason:
+            reasons[reason] += count
+    return Overview(
+        calls=outcomes.total(),
+        outcomes=outcomes,
+        periods=list(periods.values()),
+        handoff_reasons=reasons,
+        reply_times=reply_times({row.reply_ms: row.replies for row in times}),
+        unanswered=[Question(question=q, count=count, call_id=one) for q, count, one in questions],
+    )
+
+
+def _ended_calls(which: ColumnElement[bool], start: datetime, step: timedelta) -> Any:
     call = call_logs.c
     keys = (
         func.date_bin(step, call.started_at, start).label("period"),
         call.outcome,
         call.handoff_code,
     )
-    ended = select(*keys, func.count()).group_by(*keys)
-    ended = ended.where(
-        within(call_logs, "started_at"), call.mode == "ai", call.outcome.is_not(None)
-    )
-    outcomes, reasons = Counter[Outcome](), Counter[HandoffCode]()
-    async with console.db() as db:
-        for period, outcome, reason, count in await db.execute(ended):
-            counts = periods[period].outcomes
-            counts[outcome] = counts.get(outcome, 0) + count
-            outcomes[outcome] += count
-            if reason:
-                reasons[reason] += count
-        return Overview(
-            calls=outcomes.total(),
-            outcomes=outcomes,
-            periods=list(periods.values()),
-            handoff_reasons=reasons,
-            reply_times=await _reply_times(db, within(segments, "created_at")),
-            unanswered=await _unanswered(db, within(ai_turns, "created_at")),
-        )
+    ended = (call.mode == "ai") & call.outcome.is_not(None)
+    return select(*keys, func.count()).where(which, ended).group_by(*keys)
 
 
-async def _reply_times(db: AsyncConnection, which: ColumnElement[bool]) -> ReplyTimes:
+def _replies(which: ColumnElement[bool]) -> Any:
     # Counting each distinct time is exact, and far cheaper than sorting them all.
     ms = segments.c.reply_ms
-    query = select(ms, func.count()).where(which, ms.is_not(None)).group_by(ms)
-    return reply_times(dict((await db.execute(query)).all()))
+    return select(ms, func.count().label("replies")).where(which, ms.is_not(None)).group_by(ms)
+
+
+def _unanswered(which: ColumnElement[bool]) -> Any:
+    turn = ai_turns.c
+    return (
+        select(func.max(turn.heard), func.count(), func.max(turn.call_id))
+        .where(which, turn.unanswered, turn.heard != "")
+        .group_by(func.lower(func.rtrim(turn.heard, " .?!")))
+        .order_by(func.count().desc(), func.max(turn.created_at).desc())
+        .limit(_QUESTIONS)
+    )
 
 
 def reply_times(counts: dict[int, int]) -> ReplyTimes:
@@ -121,18 +140,3 @@ def reply_times(counts: dict[int, int]) -> ReplyTimes:
     for time, count in counts.items():
         buckets[min(max(time, 0) // _BUCKET_MS, _BUCKETS - 1)].count += count
     return ReplyTimes(count=total, median_ms=percentile(50), p95_ms=percentile(95), buckets=buckets)
-
-
-async def _unanswered(db: AsyncConnection, which: ColumnElement[bool]) -> list[Question]:
-    turn = ai_turns.c
-    query = (
-        select(func.max(turn.heard), func.count(), func.max(turn.call_id))
-        .where(which, turn.unanswered, turn.heard != "")
-        .group_by(func.lower(func.rtrim(turn.heard, " .?!")))
-        .order_by(func.count().desc(), func.max(turn.created_at).desc())
-        .limit(_QUESTIONS)
-    )
-    return [
-        Question(question=question, count=count, call_id=call_id)
-        for question, count, call_id in await db.execute(query)
-    ]

@@ -6,14 +6,16 @@ from datetime import timedelta
 
 from hypothesis import given
 from hypothesis import strategies as st
-from sqlalchemy import update
+from sqlalchemy import insert, update
 
 from backbone import topics
 from backbone.records import derived_id, now
 from backbone.session import fold, view
 from backbone.tables.access import claims as claims_table
+from backbone.tables.calls import call_logs
 from console import claims
 from console.routes.overview import reply_times
+from console.routes.search import NEWEST
 from tests.console.rig import events, new_call, new_tenant
 from tests.waiting import eventually
 
@@ -266,6 +268,20 @@ async def test_search_finds_stems_numbers_and_ids_and_narrows_by_filters(rig):
         assert await ids(client, "/calls", **params) == [call.id for call in expected], params
     [found] = await every_page(client, "/calls", q="shop")
     assert found["match"] == "My card was blocked at the shop."
+
+
+async def test_search_reaches_past_the_newest_calls(rig):
+    tenant = new_tenant()
+    old = [new_call(tenant, at=now() - timedelta(hours=n)).greet().ask(2).end() for n in (1, 2, 3)]
+    await rig.store(*old, new := new_call(tenant).greet().ask(2).end(), new_call().greet().ask(2))
+    silent = view(
+        fold(new_call(tenant, at=now() - timedelta(minutes=9)).end().records)
+    ).model_dump()
+    others = [silent | dict.fromkeys(("call_id", "interaction_id"), f"x{n}") for n in range(NEWEST)]
+    async with rig.engine.begin() as db:
+        await db.execute(insert(call_logs), others)
+    client = await rig.program("supervisor", (tenant,))
+    assert await ids(client, "/calls", q="abroad", limit=2) == [call.id for call in (new, *old)]
 
 
 async def test_a_call_shows_each_turns_rule_sources_and_times(rig):

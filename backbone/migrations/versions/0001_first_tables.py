@@ -1177,6 +1177,7 @@ def upgrade() -> None:
         ["tenant", "created_at"],
         unique=False,
         postgresql_include=["reply_ms"],
+        postgresql_where=sa.text("reply_ms IS NOT NULL"),
     )
     op.create_table(
         "work_items",
