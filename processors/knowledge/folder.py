@@ -61,8 +61,11 @@ def _files(folder: Path) -> Iterator[Path]:
         for file in (Path(parent, name) for name in sorted(names) if not name.startswith(_LITTER)):
             if (kind := file.suffix.lower()) in _SAVE_AS:
                 raise CallstreamError(f"{file}: {kind} can't be read. Save it as {_SAVE_AS[kind]}.")
-            if kind in READERS:
-                yield file
+            if kind not in READERS:
+                continue
+            if not file.resolve().is_relative_to(folder.resolve()):
+                raise CallstreamError(f"{file}: it links to a file outside the folder. Copy it in.")
+            yield file
 
 
 def _refuse(error: OSError) -> None:

@@ -60,7 +60,7 @@ def read_outline(blocks: Iterable[Block], source: str) -> list[Article]:
             articles += read_sheet(enumerate(block.rows, 1), source) or []
         else:
             sections[-1].paragraphs += _spoken_rows(block.rows)
-    _keep_closing_questions(sections)
+    _keep_closing_lines(sections)
     return articles + [article for section in sections for article in _articles(section, source)]
 
 
@@ -76,10 +76,10 @@ def _open(sections: list[_Section], heading: Heading) -> None:
         sections.append(_Section([text], heading.level))
 
 
-def _keep_closing_questions(sections: list[_Section]) -> None:
-    """A last line that looked like a heading, with nothing under it, was text after all."""
+def _keep_closing_lines(sections: list[_Section]) -> None:
+    """Last lines that looked like headings, with nothing under them, were text after all."""
     last = sections[-1]
-    if len(sections) > 1 and last.level == QUESTION and not last.paragraphs:
+    if last.level == QUESTION and not last.paragraphs:
         sections[-2].paragraphs += sections.pop().headings
 
 

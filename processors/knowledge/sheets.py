@@ -49,7 +49,7 @@ def header_in(cells: Sequence[str]) -> Header | None:
     if "question" not in roles or "answer" not in roles:
         return None
     if roles.count("answer") > 1:
-        raise CallstreamError("two columns are named as the answer. Rename one.")
+        raise CallstreamError("two columns of the header are named as the answer. Rename one.")
     return Header(
         questions=tuple(place for place, role in enumerate(roles) if role == "question"),
         answer=roles.index("answer"),

@@ -22,18 +22,24 @@ def as_prose(lines: Iterable[str]) -> str:
     return " ".join(line + "." * line[-1].isalnum() for line in tidy if line)
 
 
+def _sentences(text: str) -> list[str]:
+    """Only text with no punctuation at all is cut in mid-sentence."""
+    longest = 2 * MAX_ANSWER_WORDS
+    return [
+        " ".join(words[start : start + longest])
+        for words in map(str.split, _SENTENCE_END.split(text))
+        for start in range(0, len(words), longest)
+    ]
+
+
 def passages(text: str) -> list[str]:
     """Runs of whole sentences, each short enough to hear."""
     runs: list[list[str]] = []
-    for sentence in _SENTENCE_END.split(text):
-        words = sentence.split()
-        # Only text with no punctuation at all is cut in mid-sentence.
-        for start in range(0, len(words), 2 * MAX_ANSWER_WORDS):
-            piece = words[start : start + 2 * MAX_ANSWER_WORDS]
-            if runs and len(runs[-1]) + len(piece) <= MAX_ANSWER_WORDS:
-                runs[-1] += piece
-            else:
-                runs.append(piece)
+    for words in map(str.split, _sentences(text)):
+        if runs and len(runs[-1]) + len(words) <= MAX_ANSWER_WORDS:
+            runs[-1] += words
+        else:
+            runs.append(words)
     return [" ".join(run) for run in runs]
 
 

@@ -29,8 +29,10 @@ class _Cue(BaseModel, extra="forbid"):
     """Enough by themselves."""
     hints: list[str] = []
     """These lower the score that the classifier must reach."""
+    doubts: list[str] = []
+    """With no hint, these raise that score."""
     unless: list[str] = []
-    """Innocent wordings, blanked out before `sure` and `hints` are tried."""
+    """Innocent wordings, blanked out before `sure` and `hints` are tried. They are doubts too."""
     examples: Lines = []
 
 
@@ -47,6 +49,7 @@ class _Background(BaseModel, extra="forbid"):
 class Evidence:
     sure: frozenset[str]
     hinted: frozenset[str]
+    doubted: frozenset[str]
     scores: dict[str, float]
 
     def score(self, *cues: str) -> float:
@@ -58,12 +61,13 @@ class _Patterns:
     cue: str
     sure: re.Pattern[str]
     hints: re.Pattern[str]
+    doubts: re.Pattern[str]
     unless: re.Pattern[str]
 
 
 def gather(text: str, business: str, spoken: Language) -> Evidence:
     """Every language's patterns read the whole text: a caller may switch in mid-sentence."""
-    sure, hinted = set(), set()
+    sure, hinted, doubted = set(), set(), set()
     for each in (each for each in languages() if each.letters_in(text)):
         plain = each.plain(text)
         for patterns in _patterns(each.code):
@@ -72,8 +76,10 @@ def gather(text: str, business: str, spoken: Language) -> Evidence:
                 sure.add(patterns.cue)
             if patterns.hints.search(left):
                 hinted.add(patterns.cue)
+            if left != plain or patterns.doubts.search(plain):
+                doubted.add(patterns.cue)
     scores = classifier(spoken.code).scores(business) if business else {}
-    return Evidence(frozenset(sure), frozenset(hinted), scores)
+    return Evidence(frozenset(sure), frozenset(hinted), frozenset(doubted), scores)
 
 
 def background(code: str) -> list[str]:
@@ -114,7 +120,8 @@ def _patterns(code: str) -> list[_Patterns]:
     for table in (section(code, name, _Cues) for name in _TABLES):
         for name, cue in table.cues.items():
             try:
-                kinds = [any_of(kind, table.terms) for kind in (cue.sure, cue.hints, cue.unless)]
+                lists = (cue.sure, cue.hints, cue.doubts, cue.unless)
+                kinds = [any_of(patterns, table.terms) for patterns in lists]
             except re.error as error:
                 raise CallstreamError(f"A bad pattern for {name} in {code!r}: {error}") from None
             compiled.append(_Patterns(name, *kinds))

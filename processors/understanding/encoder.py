@@ -13,12 +13,16 @@ from functools import cache, lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
 
 from backbone.paths import cache_dir
 from processors.understanding.models import Model, model_folder
 from processors.understanding.words import words_of
 
 log = logging.getLogger(__name__)
+
+# Our matrices are small. On a busy machine BLAS threads spin on each other, a hundred times slower.
+threadpool_limits(1, "blas")
 
 Vectors = NDArray[np.float32]
 
@@ -76,11 +80,8 @@ def _embed(model: Model, text: str) -> Vectors:
 class _Encoder:
     def __init__(self, model: Model) -> None:
         import ctranslate2
-        from threadpoolctl import threadpool_limits
         from tokenizers import Tokenizer
 
-        # Our matrices are small: BLAS threads would only spin, and reorder sums.
-        threadpool_limits(1, "blas")
         folder = model_folder(model)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json")).compile()
         # One replica more than a reload uses, so that a live turn never queues behind it.

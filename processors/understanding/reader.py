@@ -15,21 +15,22 @@ MAX_CHARACTERS = 4000
 
 @dataclass(frozen=True, slots=True)
 class _Bar:
-    """The classifier's score that a cue needs: alone, with a hint, and with a sure pattern."""
+    """The classifier's score that a cue needs: alone, and with each kind of pattern."""
 
     alone: float
     hinted: float
     sure: float = -math.inf
+    doubted: float = math.inf
 
 
 _BARS = {
     # A missed crisis costs far more than a needless offer of help.
-    "crisis": _Bar(alone=0.8, hinted=0.3),
+    "crisis": _Bar(alone=0.43, hinted=0.24, doubted=0.7),
     # These two can end a call, so meaning alone is never enough.
-    "threat": _Bar(alone=math.inf, hinted=0.6, sure=0.2),
+    "threat": _Bar(alone=math.inf, hinted=0.3, sure=0.12),
     "abuse": _Bar(alone=math.inf, hinted=0.5),
     "frustration": _Bar(alone=0.55, hinted=0.3),
-    Intent.PERSON: _Bar(alone=0.5, hinted=0.3),
+    Intent.PERSON: _Bar(alone=0.43, hinted=0.27),
     Intent.ROBOT: _Bar(alone=0.6, hinted=0.35),
     Intent.CALLBACK: _Bar(alone=0.65, hinted=0.35),
     Intent.MESSAGE: _Bar(alone=0.65, hinted=0.35),
@@ -74,7 +75,9 @@ def _holds(evidence: Evidence, cue: str) -> bool:
     score = evidence.score(cue, "crisis_of_other") if cue == "crisis" else evidence.score(cue)
     if cue in evidence.sure:
         return score >= bar.sure
-    return score >= (bar.hinted if cue in evidence.hinted else bar.alone)
+    if cue in evidence.hinted:
+        return score >= bar.hinted
+    return score >= (bar.doubted if cue in evidence.doubted else bar.alone)
 
 
 def _gravest(found: set[str], evidence: Evidence) -> Safety:

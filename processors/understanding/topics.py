@@ -1,6 +1,9 @@
 """Matches an utterance against phrases that a tenant wrote, or against options that we offered."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,6 +19,7 @@ from processors.understanding.words import Language, Phrase, language_of
 _SAME_MEANING = {ENGLISH: 0.62, MULTILINGUAL: 0.70}
 _SHORT_PHRASE_ALLOWANCE = 0.12
 """A sentence is never as close to "bereavement" as it can be to another sentence."""
+_TRANSLATION_ALLOWANCE = 0.05
 _WORD_BONUS = 0.15
 _CHOICE_FLOOR = 0.4
 _CHOICE_LEAD = 0.08
@@ -29,18 +33,30 @@ class _Choices(BaseModel, extra="forbid"):
     rejected: Phrase
 
 
+@dataclass(frozen=True, slots=True)
+class _Wording:
+    language: Language
+    terms: frozenset[str]
+    pairs: frozenset[tuple[str, str]]
+    asks: bool
+    is_label: bool
+
+    @classmethod
+    def of(cls, text: str, language: Language) -> Self:
+        terms = frozenset(language.terms(text))
+        pairs = frozenset(pair for pair in pairwise(language.stems(text)) if terms.issuperset(pair))
+        return cls(language, terms, pairs, language.asks(text), len(text.split()) <= 3)
+
+
 class Topics:
     """Named lists of phrases: sensitive topics, care topics, the examples of each tool."""
 
     def __init__(self, phrases: Mapping[str, Sequence[str]]) -> None:
-        pairs = [(name, phrase) for name, group in phrases.items() for phrase in group]
-        self._names = [name for name, _ in pairs]
-        self._phrases = [phrase for _, phrase in pairs]
-        self._terms = [set(language_of(phrase).terms(phrase)) for phrase in self._phrases]
-        self._model = _model_for(self._phrases)
-        self._vectors = {
-            model: embed_stored(model, self._phrases) for model in {self._model, MULTILINGUAL}
-        }
+        self._names = [name for name, group in phrases.items() for _ in group]
+        texts = [phrase for group in phrases.values() for phrase in group]
+        self._wordings = [_Wording.of(text, language_of(text)) for text in texts]
+        self._model = _model_for(texts)
+        self._vectors = {model: embed_stored(model, texts) for model in {self._model, MULTILINGUAL}}
 
     def match(self, text: str) -> str | None:
         """The name whose phrase the utterance holds or means, if any."""
@@ -48,18 +64,24 @@ class Topics:
         if not (business and self._names):
             return None
         model = self._model if spoken.model == self._model else MULTILINGUAL
-        said = set(spoken.terms(business))
+        said = _Wording.of(business, spoken)
         margins = self._vectors[model] @ embed(model, business) - _SAME_MEANING[model]
-        for row, (phrase, terms) in enumerate(zip(self._phrases, self._terms, strict=True)):
-            share = _share_said(terms, said)
-            is_label = len(phrase.split()) <= 3
-            if share == 1 and (is_label or len(terms) > 1):
-                margins[row] += 1
-            elif is_label:
-                margins[row] += _SHORT_PHRASE_ALLOWANCE if share == 0 else 0
-            else:
-                margins[row] += _WORD_BONUS * (share - 0.5)
+        margins += [_allowance(phrase, said) for phrase in self._wordings]
         return self._names[int(margins.argmax())] if margins.max() >= 0 else None
+
+
+def _allowance(phrase: _Wording, said: _Wording) -> float:
+    """What the wording adds to closeness in meaning, or takes from it."""
+    if phrase.language is not said.language:
+        return _TRANSLATION_ALLOWANCE
+    share = _share_said(phrase.terms, said.terms)
+    if share == 1 and (phrase.is_label or len(phrase.terms) > 1):
+        return 1
+    if phrase.is_label:
+        return _SHORT_PHRASE_ALLOWANCE if share == 0 else 0
+    # "How do I take money from my account?" is not "someone has taken money from my account".
+    other_mood = said.asks and not phrase.asks
+    return _WORD_BONUS * (share - 0.5 - other_mood + 1.5 * bool(phrase.pairs & said.pairs))
 
 
 def choose(text: str, options: Sequence[str]) -> int | None:
@@ -105,7 +127,7 @@ def _model_for(texts: Sequence[str]) -> Model:
     return ENGLISH if all(language_of(text).model == ENGLISH for text in texts) else MULTILINGUAL
 
 
-def _share_said(terms: set[str], said: set[str]) -> float:
+def _share_said(terms: Set[str], said: Set[str]) -> float:
     """A long word counts even with one letter misheard."""
     heard = sum(
         term in said or (len(term) > 6 and any(OSA.distance(term, word) <= 1 for word in said))

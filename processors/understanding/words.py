@@ -19,6 +19,7 @@ class _Words(BaseModel, extra="forbid"):
     letters: str
     encoder: Literal["english", "multilingual"]
     stemmer: str
+    asking: str
     common: str
     spellings: dict[str, str] = {}
 
@@ -36,10 +37,15 @@ class Language:
         self._letters = re.compile(f"[{table.letters}]", re.IGNORECASE)
         self._stemmer = table.stemmer
         self._spellings = table.spellings
+        self._asking = frozenset(words_of(table.asking))
         self._common = frozenset(words_of(table.common))
 
     def letters_in(self, text: str) -> int:
         return len(self._letters.findall(text))
+
+    def asks(self, text: str) -> bool:
+        """Told by the first word, since a recognizer may give no question mark."""
+        return self.plain(text).partition(" ")[0] in self._asking
 
     def plain(self, text: str) -> str:
         """Lower-case words with one space between, and "don't" or "wanna" spelt out."""

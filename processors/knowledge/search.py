@@ -1,0 +1,196 @@
+"""The verdict on a question: answer it, ask which of two articles is meant, or say nothing."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from pydantic import BaseModel
+
+from backbone.language import section
+from processors.knowledge.articles import Article, Found, Match
+from processors.knowledge.ranking import Candidate, Query, Ranker
+from processors.knowledge.speakable import passages
+from processors.knowledge.vocabulary import whole_text
+from processors.understanding.cues import background
+from processors.understanding.encoder import Vectors, embed, embed_stored, unit
+from processors.understanding.models import ENGLISH, MULTILINGUAL
+from processors.understanding.reader import clipped
+from processors.understanding.small_talk import peel
+from processors.understanding.wording import grams
+from processors.understanding.words import Phrase, language, language_of, words_of
+
+# Support runs from about 0.4 for an unrelated question to 1.3 for one that the base holds.
+_LOWEST_BAR, _HIGHEST_BAR = 0.62, 1.05
+_MARGIN_FOR_SIZE, _WIDEST_MARGIN = 0.072, 0.44
+_CLEARLY_ITS_OWN = 0.2
+"""How far past the bar a question must be for "and…" to open a new subject."""
+_FITS_FOLLOW_UP = {ENGLISH: 0.35, MULTILINGUAL: 0.6}
+_MAX_FOLLOW_UP_TERMS = 3
+_TOO_CLOSE = 0.08
+_TOO_CLOSE_UNSAID = 0.5
+_EQUALLY_NEAR = 0.08
+_WORD_FOR_WORD = 0.98
+
+
+class _FollowUps(BaseModel, extra="forbid"):
+    opening: Phrase
+    pointing: Phrase
+
+
+@dataclass(frozen=True, slots=True)
+class _Ranked:
+    candidates: list[Candidate]
+    margin: float
+    """How far the evidence that the base covers the question is above the bar."""
+    cosines: Vectors
+
+
+class Search:
+    def __init__(self, articles: Sequence[Article], code: str) -> None:
+        self._language = language(code)
+        self._follow_ups = section(code, "follow_ups", _FollowUps)
+        foreign = sum(language_of(article.answer, code).code != code for article in articles)
+        self._model = MULTILINGUAL if foreign > len(articles) / 10 else self._language.model
+        self._ranker = Ranker(articles, self._language, self._model)
+        self._background = embed_stored(self._model, background(code))
+        self._bar = self._calibrated(background(code))
+
+    def find(self, text: str, previous: str) -> Found:
+        spoken = language_of(text := clipped(text), self._language.code)
+        question = peel(text, spoken).rest
+        if not question or (self._model == ENGLISH and spoken.model != ENGLISH):
+            return Found("none", question=previous)
+        query = self._query(question, embed(self._model, question))
+        alone = self._rank(query)
+        if previous and self._leans_on_context(question, query, alone):
+            followed = self._follow(clipped(previous), query, alone)
+            if followed.candidates and followed.margin >= 0:
+                return self._verdict(followed, previous, query)
+        return self._verdict(alone, question, query)
+
+    def _query(self, text: str, vector: Vectors) -> Query:
+        terms = self._ranker.vocabulary.corrected(self._language.terms(text))
+        return Query(vector, terms, grams(text, self._language))
+
+    def _calibrated(self, unrelated: list[str]) -> float:
+        """The support that an answer needs: well above what unrelated questions get here.
+
+        A larger base resembles more of everything, and the real questions too, so it asks more.
+        """
+        likeness = self._background @ self._background.T
+        np.fill_diagonal(likeness, 0)
+        usual = statistics.median(
+            self._support(self._query(text, vector), self._ranker.cosines(vector), others.max())
+            for text, vector, others in zip(unrelated, self._background, likeness, strict=True)
+        )
+        margin = min(_WIDEST_MARGIN, _MARGIN_FOR_SIZE * math.log(self._ranker.size / 2))
+        return min(_HIGHEST_BAR, max(_LOWEST_BAR, usual + margin))
+
+    def _support(self, query: Query, cosines: Vectors, unrelated: float) -> float:
+        return float(
+            self._ranker.explained(cosines)
+            + 0.3 * cosines.max()
+            + 0.1 * self._ranker.vocabulary.known_share(query.terms)
+            + 0.1 * self._ranker.vocabulary.coverage(query.terms).max()
+            - 0.2 * unrelated
+        )
+
+    def _rank(self, query: Query) -> _Ranked:
+        cosines = self._ranker.cosines(query.vector)
+        support = self._support(query, cosines, (self._background @ query.vector).max())
+        codes = _codes(query.terms)
+        candidates = [
+            candidate
+            for candidate in self._ranker.rank(query, cosines)
+            if not (codes and _is_about_other_codes(candidate.article, codes))
+        ]
+        # What is left after the near misses are dropped must still be near.
+        near = candidates and max(one.nearest for one in candidates) > cosines.max() - 0.2
+        return _Ranked(candidates if near else [], support - self._bar, cosines)
+
+    def _leans_on_context(self, question: str, query: Query, alone: _Ranked) -> bool:
+        plain = self._language.plain(question)
+        length = len(plain.split())
+        if len(query.terms) > _MAX_FOLLOW_UP_TERMS:
+            return False
+        unsure = alone.margin < _CLEARLY_ITS_OWN
+        if self._follow_ups.pointing.search(plain):
+            return unsure or len(query.terms) <= 2
+        if self._follow_ups.opening.match(plain):
+            return unsure or length <= 4
+        return unsure and length <= 3 and self._ranker.vocabulary.known_share(query.terms) == 1
+
+    def _follow(self, previous: str, query: Query, alone: _Ranked) -> _Ranked:
+        """The articles that fit the old subject and also speak to the new words."""
+        both = unit(query.vector + embed(self._model, previous))
+        earlier = self._query(previous, both)
+        ranked = self._rank(Query(both, [*dict.fromkeys(query.terms + earlier.terms)], query.grams))
+
+        def fits(article: Article) -> bool:
+            said = set(query.terms).intersection(self._language.terms(whole_text(article)))
+            near = self._ranker.nearest(article, alone.cosines) >= _FITS_FOLLOW_UP[self._model]
+            return bool(said) or near or not query.terms
+
+        return replace(ranked, candidates=[c for c in ranked.candidates[:3] if fits(c.article)])
+
+    def _verdict(self, ranked: _Ranked, question: str, query: Query) -> Found:
+        closeness = round(float(ranked.cosines.max().clip(0, 1)), 3)
+        if not ranked.candidates or (ranked.margin < 0 and closeness < _WORD_FOR_WORD):
+            return Found("none", (), closeness, question)
+        first, *others = ranked.candidates
+        odds = [math.exp(5 * (one.score - first.score)) for one in ranked.candidates]
+        matches = tuple(
+            Match(self._focused(one.article, query.terms), round(share / sum(odds), 3))
+            for one, share in zip(ranked.candidates[:3], odds, strict=False)
+        )
+        torn = others and self._rivals(first, others[0], query.terms)
+        return Found("clarify" if torn else "answer", matches, closeness, question)
+
+    def _rivals(self, first: Candidate, second: Candidate, terms: list[str]) -> bool:
+        """Asking which is meant helps only if the two sound different and say different things."""
+        one, other = first.article, second.article
+        if one.title == other.title or one.text == other.text:
+            return False
+        if first.nearest >= _WORD_FOR_WORD > second.nearest:
+            return False
+        lead = first.score - second.score
+        if lead < _TOO_CLOSE:
+            return True
+        # "Cancel my card" leans to debit or to credit by chance, since it names neither.
+        return (
+            lead < _TOO_CLOSE_UNSAID
+            and abs(first.nearest - second.nearest) < _EQUALLY_NEAR
+            and all(self._is_asked_by(article, terms) for article in (one, other))
+        )
+
+    def _is_asked_by(self, article: Article, terms: list[str]) -> bool:
+        """The question is the article's own title or first phrasing with some words left out."""
+        names = (article.title, *article.phrasings[:1])
+        return bool(terms) and any(set(terms) < set(self._language.terms(one)) for one in names)
+
+    def _focused(self, article: Article, terms: list[str]) -> Article:
+        """Of a long article, the passage that holds most of what was asked beyond its title."""
+        if article.answer == article.text:
+            return article
+        asked = set(terms).difference(self._language.terms(article.title))
+
+        def held(passage: str) -> float:
+            shared = asked.intersection(self._language.terms(passage))
+            return math.fsum(map(self._ranker.vocabulary.rarity, shared))
+
+        return replace(article, answer=max(passages(article.text), key=held))
+
+
+def _codes(words: Sequence[str]) -> set[str]:
+    return {word for word in words if any(map(str.isdigit, word))}
+
+
+def _is_about_other_codes(article: Article, codes: set[str]) -> bool:
+    """Error E41 and error E42 mean the same to a vector, and one is no answer to the other."""
+    if not article.phrasings or not all(_codes(words_of(one)) for one in article.phrasings):
+        return False
+    digits = {"".join(filter(str.isdigit, code)) for code in codes}
+    held = _codes(words_of(whole_text(article)))
+    return digits.isdisjoint("".join(filter(str.isdigit, code)) for code in held)
