@@ -16,7 +16,8 @@ ENV PATH=/opt/callstream/bin:$PATH \
     OPENBLAS_NUM_THREADS=1
 
 RUN useradd --system --uid 900 --home-dir "$CALLSTREAM_HOME" callstream \
-    && install -d -m 700 -o callstream "$CALLSTREAM_HOME" "$CALLSTREAM_CACHE"
+    && install -d -m 700 -o callstream \
+        "$CALLSTREAM_HOME" "$CALLSTREAM_HOME/recordings" "$CALLSTREAM_CACHE"
 USER callstream
 WORKDIR /var/lib/callstream
 CMD ["callstream", "--help"]

@@ -43,6 +43,7 @@ x-service: &service
   volumes:
     - ${AGENTS:-./agents}:/agents:ro
     - home:/var/lib/callstream
+    - recordings:/var/lib/callstream/recordings
     - cache:/var/cache/callstream
   depends_on:
     prepare: { condition: service_completed_successfully }
@@ -166,7 +167,8 @@ services:
       - ${SIP_BIND:-127.0.0.1}:10000-10199:10000-10199/udp
     volumes:
       - ./infra/compose/asterisk:/config:ro
-      - home:/var/lib/callstream
+      - asterisk:/var/lib/callstream
+      - recordings:/var/lib/callstream/recordings
     healthcheck:
       <<: *checks
       test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/5038 && head -1 <&3 | grep -q Asterisk"]
@@ -286,9 +288,11 @@ networks:
   viewing:
 
 volumes:
+  asterisk:
   cache:
   grafana:
   home:
   postgres:
   prometheus:
+  recordings:
   redpanda:

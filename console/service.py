@@ -68,6 +68,8 @@ async def serve(service: Service) -> None:
             # An address may hold a caller's words or number.
             access_log=False,
             server_header=False,
+            # Longer than proxies and clients keep a connection, so that we never close one in use.
+            timeout_keep_alive=75,
             forwarded_allow_ips=own.console_proxies,
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )

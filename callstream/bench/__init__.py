@@ -1,1 +1,1 @@
-"""Measuring the framework, apart from the speed of any speech model."""
+"""The load benchmark: scripted callers in real time, measured in the audio."""

@@ -1,14 +1,16 @@
 """Speech providers that answer at once, so that everything else can be measured and broken.
 
 A caller's line is real speech with a faint tone under it. Speech detection hears the speech, and
-the recogniser only reads which tone it was, which survives G.711 and any loss of frames.
+the recogniser only reads which tone it was, which survives G.711 and any loss of frames. Where
+no codec is in the way, `WatermarkRecognizer` reads any words at all.
 """
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Self
 
 import numpy as np
 
+from callstream.bench.watermark import words_in
 from media_gateway.speech.protocols import SAMPLE_RATE, Heard, SpeechChoice
 
 LINES = (
@@ -49,15 +51,20 @@ def line_in(pcm: bytes) -> str:
     return LINES[votes.argmax()] if votes.any() else ""
 
 
+def hum(text: str) -> bytes:
+    """It lasts as long as the words would."""
+    return _HUM * round(len(text.split()) * _SECONDS_A_WORD * SAMPLE_RATE / _BLOCK)
+
+
 class _Stretch:
-    def __init__(self) -> None:
-        self._pcm = bytearray()
+    def __init__(self, read: Callable[[bytes], str]) -> None:
+        self._read, self._pcm = read, bytearray()
 
     def feed(self, pcm: bytes) -> None:
         self._pcm += pcm
 
     async def transcribe(self) -> Heard:
-        return Heard(line_in(bytes(self._pcm)), 1)
+        return Heard(self._read(bytes(self._pcm)), 1)
 
 
 class _Provider:
@@ -75,13 +82,16 @@ class Recognizer(_Provider):
         return self
 
     def stretch(self) -> _Stretch:
-        return _Stretch()
+        return _Stretch(line_in)
+
+
+class WatermarkRecognizer(Recognizer):
+    def stretch(self) -> _Stretch:
+        return _Stretch(words_in)
 
 
 class Voice(_Provider):
-    """A hum that lasts as long as the words would."""
-
     identity = "instant"
 
     async def speak(self, text: str) -> AsyncGenerator[bytes, None]:
-        yield _HUM * round(len(text.split()) * _SECONDS_A_WORD * SAMPLE_RATE / _BLOCK)
+        yield hum(text)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, Row, func, select
+from sqlalchemy import ColumnElement, Table, func, select
 
 from backbone.records import HandoffCode, Outcome, now
 from backbone.tables.calls import call_logs
@@ -70,11 +70,11 @@ async def overview(
     starts = (start + step * place for place in range(timedelta(days=days) // step))
     periods = {each: Period(start=each) for each in starts}
 
-    def within(table: Any, time: str) -> ColumnElement[bool]:
+    def within(table: Table, time: str) -> ColumnElement[bool]:
         span = (table.c[time] >= start) & (table.c[time] < start + timedelta(days=days))
         return of_tenant(account, table.c.tenant, tenant) & span
 
-    async def rows(query: Any) -> list[Row[Any]]:
+    async def rows(query: Any) -> list[Any]:
         async with console.db() as db:
             return list(await db.execute(query))
 

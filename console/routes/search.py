@@ -55,6 +55,7 @@ async def search(
 ) -> Page[Found]:
     """Newest first."""
     call, words = call_logs.c, q.strip()
+    wanted: dict[Any, str | None]
     wanted = {call.outcome: outcome, call.urgency: urgency, call.handoff_code: reason}
     if _CALL_ID.fullmatch(words):
         wanted, words = wanted | {call.call_id: words}, ""

@@ -90,7 +90,7 @@ async def test_a_trial_runs_tools_dry_and_is_its_owners_alone(rig):
     for text in (
         "I'd like to leave a message",
         "The boiler in the hall is leaking",
-        "Caretaker",
+        "My name is Ann",
         "202 555 0142",
         "yes",
     ):

@@ -1,0 +1,74 @@
+"""Callstream and its peers under the same callers, one after another.
+
+Usage: python bench/peers/compare.py RESULTS [--seconds S] [SIDE=CALLS,CALLS...]...
+Each load adds a line of JSON to RESULTS. Each peer is installed in an environment of its own.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from backbone.downloads import once
+from backbone.paths import ROOT, cache_dir
+from callstream.bench.load import Load
+from callstream.bench.rig import running_rig
+from callstream.bench.script import load_script
+
+RELEASES = {"pipecat": "pipecat-ai==1.15.0", "livekit": "livekit-agents==1.8.10"}
+LOADS = (
+    "callstream=10,100,200,300",
+    "pipecat-defaults=4,10,20",
+    "pipecat-tuned=10,20,30",
+    "pipecat-timer=20,30,40",
+    "livekit-defaults=10,30",
+)
+
+
+def python_of(peer):
+    def install(folder):
+        subprocess.run(["uv", "venv", "-q", "--python", sys.executable, folder], check=True)
+        packages = ["--compile-bytecode", RELEASES[peer], "uvloop"]
+        subprocess.run(["uv", "pip", "install", "-q", "--python", folder, *packages], check=True)
+
+    return once(cache_dir() / "bench" / RELEASES[peer].replace("==", "-"), install) / "bin/python"
+
+
+@contextmanager
+def running_peer(side, script):
+    """A process for each core."""
+    peer, setup = side.split("-")
+    command = [python_of(peer), Path(__file__).with_name(f"{peer}_agent.py"), setup]
+    environment = {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "1"}
+    with ExitStack() as stack:
+        servers = []
+        for _ in range(os.cpu_count()):
+            server = subprocess.Popen(command, stdout=subprocess.PIPE, env=environment)
+            servers.append(stack.enter_context(server))
+            stack.callback(server.kill)
+        addresses = [("127.0.0.1", int(server.stdout.readline())) for server in servers]
+        pids = {f"{peer}-{number}": server.pid for number, server in enumerate(servers, 1)}
+        yield Load(script, addresses, lambda: pids)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("results", type=Path)
+    parser.add_argument("loads", nargs="*", default=LOADS)
+    parser.add_argument("--seconds", type=int, default=30)
+    options, script = parser.parse_intermixed_args(), load_script()
+    for side, _, counts in (load.partition("=") for load in options.loads):
+        with running_rig(script) if side == "callstream" else running_peer(side, script) as system:
+            for calls in map(int, counts.split(",")):
+                figures = system.measure(calls, options.seconds)
+                line = json.dumps({"side": side, "held": figures.held, **figures.model_dump()})
+                print(line, flush=True)
+                with options.results.open("a") as results:
+                    print(line, file=results)
+
+
+if __name__ == "__main__":
+    main()

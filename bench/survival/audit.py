@@ -1,0 +1,108 @@
+"""What the log, the projections and the callers' audio say of a run."""
+
+import asyncio
+import time
+from collections import Counter
+from itertools import pairwise
+
+from sqlalchemy import func, select
+
+from backbone import database, session, topics
+from backbone.bus import open_bus
+from backbone.live import open_live_view
+from backbone.records import SessionEvent
+from backbone.tables.calls import call_logs
+from backbone.tables.conversations import ai_turns, segments
+from backbone.tables.interactions import timelines
+from callstream.replay.finding import Selection, recorded_calls
+
+CATCH_UP_SECONDS = 90
+
+
+def events(recorded, kind):
+    found = (one for one in recorded.records if isinstance(one, SessionEvent) and one.kind == kind)
+    return sorted(found, key=lambda event: event.at)
+
+
+async def settled(settings):
+    """Every call on the log, and what the projections still lack once they have had time."""
+    deadline = time.monotonic() + CATCH_UP_SECONDS
+    while True:
+        async with open_bus(settings) as bus:
+            found = recorded_calls(bus, topics.CALL_HISTORY, Selection())
+            log = {call.view.call_id: call async for call in found}
+        async with open_live_view(settings) as live:
+            lacking = [f"{call.call_id}: still live" for call in await live.calls(None)]
+        lacking += unprojected(settings, log)
+        if not lacking or time.monotonic() > deadline:
+            return log, lacking
+        await asyncio.sleep(2)
+
+
+def unprojected(settings, log):
+    engine = database.engine(settings)
+    with engine.connect() as tables:
+
+        def counts(table, *where):
+            query = select(table.c.call_id, func.count()).where(*where).group_by(table.c.call_id)
+            return Counter(dict(tables.execute(query).all()))
+
+        outcomes = dict(tables.execute(select(call_logs.c.call_id, call_logs.c.outcome)).all())
+        stored = {
+            session.transcript: counts(segments, segments.c.source_type.in_(("asr", "tts"))),
+            session.decisions: counts(ai_turns, ai_turns.c.kind == "decision"),
+            session.timeline: counts(timelines),
+        }
+    engine.dispose()
+    lacking = []
+    for call_id, call in log.items():
+        if not call.view.outcome or outcomes.get(call_id) != call.view.outcome:
+            lacking.append(f"{call_id}: {call.view.outcome}, stored as {outcomes.get(call_id)}")
+        for told, rows in stored.items():
+            if (due := len(told(call.records))) > rows[call_id]:
+                lacking.append(f"{call_id}: {rows[call_id]} of {due} in its {told.__name__}")
+    return lacking
+
+
+def doubled(recorded):
+    """What was said or done twice in a call."""
+    played = (one for one in session.transcript(recorded.records) if one.source == "reply")
+    whole = Counter(f"reply {one.turn}" for one in played if not one.barge_in_interrupted)
+    kinds = ("disclosure_played", "queue_joined", "operator_connected")
+    whole.update({kind: len(events(recorded, kind)) for kind in kinds})
+    return [f"{recorded.view.call_id}: {what}" for what, count in whole.items() if count > 1]
+
+
+def longest_silence(call, recorded):
+    """Seconds with no sound either way, from the answer until an operator has the call."""
+    line, answered = call.phone.line, events(recorded, "operator_connected") if recorded else []
+    end = answered[0].at.timestamp() if answered else max(line.heard, default=call.answered_at)
+    sounds = sorted(at for at in (*line.heard, *line.spoken) if at < end)
+    moments = [call.answered_at, *sounds, max(end, call.answered_at)]
+    return max((after - before, before) for before, after in pairwise(moments))
+
+
+def with_ai(recorded, at):
+    """Whether the AI had the call then, and had not been asked for a person."""
+    attached = events(recorded, "media_attached")
+    left = [e for kind in ("handoff_requested", "queue_joined") for e in events(recorded, kind)]
+    until = min((event.at.timestamp() for event in left), default=float("inf"))
+    return bool(attached) and attached[0].at.timestamp() <= at < until
+
+
+def stayed(recorded, faults):
+    """For a call that one of our processes failed under, whether it stayed with the AI.
+
+    None for other calls, and for those that met a broker outage, which hands off by design.
+    """
+    met = [fault for fault in faults if with_ai(recorded, fault.began)]
+    began, ended = recorded.view.started_at.timestamp(), recorded.view.ended_at
+    no_broker = any(
+        fault.part == "kafka"
+        and began < fault.ended
+        and (not ended or fault.began < ended.timestamp())
+        for fault in faults
+    )
+    if no_broker or all(fault.kind == "outage" for fault in met):
+        return None
+    return recorded.view.handoff_code == "caller_request"

@@ -1,0 +1,104 @@
+"""Real SIP calls, while every service is killed and frozen and every dependency goes down.
+
+python -m bench.survival.run [--calls 200] [--faults 60] [--at-once 12] [--seed 1]
+"""
+
+import argparse
+import asyncio
+import json
+import logging
+import random
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import uvloop
+
+from bench.survival import audit
+from bench.survival.faults import inflict, plan
+from bench.survival.rig import converse, running_rig
+from callstream.caller.switchboard import open_switchboard
+
+BETWEEN_FAULTS_SECONDS = 1.5
+
+
+async def survive(rig, faults, least_calls, at_once, seed):
+    """Calls go on until there have been enough, and every fault has struck."""
+    calls, rng, struck = [], random.Random(seed), asyncio.Event()
+
+    async def caller(delay):
+        await asyncio.sleep(delay)
+        while not struck.is_set() or len(calls) < least_calls:
+            calls.append(await converse(rig, board))
+            await asyncio.sleep(rng.uniform(0.2, 2))
+
+    async with open_switchboard(rig.stack) as board, asyncio.TaskGroup() as group:
+        for _ in range(at_once):
+            group.create_task(caller(rng.uniform(0, 10)))
+        await asyncio.sleep(10)
+        for fault in faults:
+            await asyncio.to_thread(inflict, rig.stack, fault)
+            await asyncio.sleep(BETWEEN_FAULTS_SECONDS)
+        struck.set()
+    log, lacking = await audit.settled(rig.stack.settings())
+    return report(rig, faults, calls, log, lacking)
+
+
+def report(rig, faults, calls, log, lacking):
+    def blame(at):
+        last = max((f for f in faults if f.began <= at), key=lambda f: f.began, default=None)
+        return f"{last.kind} {last.part}, {at - last.began:.1f} s before" if last else "no fault"
+
+    answered = [call for call in calls if call]
+    stayed = {call_id: audit.stayed(recorded, faults) for call_id, recorded in log.items()}
+    judged = [one for one in stayed.values() if one is not None]
+    silences = sorted(
+        ((*audit.longest_silence(call, log.get(call.call_id)), call.call_id) for call in answered),
+        reverse=True,
+    )
+    return {
+        "calls": len(calls),
+        "faults": Counter(fault.kind for fault in faults),
+        "dropped": ["unanswered"] * (len(calls) - len(answered))
+        + [call.call_id for call in answered if call.phone.hung_up.is_set()],
+        "effects": len(rig.orders),
+        "doubled": [key for key, count in rig.orders.items() if count > 1]
+        + [twice for recorded in log.values() for twice in audit.doubled(recorded)],
+        "missing_from_projections": lacking,
+        "calls_under_a_failed_process": len(judged),
+        "stayed_with_ai": round(sum(judged) / max(1, len(judged)), 3),
+        "left_the_ai": [
+            f"{call_id}: {log[call_id].view.handoff_code}; {blame(joined.at.timestamp())}"
+            for call_id, kept in stayed.items()
+            if kept is False
+            for joined in audit.events(log[call_id], "queue_joined")[:1]
+        ],
+        "never_had_the_ai": sum(not audit.events(one, "media_attached") for one in log.values()),
+        "never_on_the_log": sum(call.call_id not in log for call in answered),
+        "longest_silence_seconds": round(silences[0][0], 2),
+        "longest_silences": [
+            f"{call_id}: {seconds:.1f} s; at its end, {blame(began + seconds)}"
+            for seconds, began, call_id in silences[:8]
+        ],
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=200)
+    parser.add_argument("--faults", type=int, default=60, help="kills and freezes")
+    parser.add_argument("--outages", type=int, default=1, help="of each dependency")
+    parser.add_argument("--at-once", type=int, default=12)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--keep", type=Path, help="a new folder in which the stack's data stays")
+    asked = parser.parse_args()
+    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    with tempfile.TemporaryDirectory() as folder, running_rig(asked.keep or Path(folder)) as rig:
+        services = [name for name, part in rig.stack.status().parts.items() if part.is_service]
+        faults = plan(services, asked.faults, asked.outages, asked.seed)
+        found = uvloop.run(survive(rig, faults, asked.calls, asked.at_once, asked.seed))
+    print(json.dumps(found, indent=2))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,164 @@
+"""Asterisk's manager interface, as far as a call that stays with the AI needs it.
+
+The services that follow, route and guard calls do their real work against it. It moves no call,
+so a caller who is handed off hears nothing more, and their turns count as missed.
+"""
+
+import asyncio
+import secrets
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from itertools import count
+
+from callstream.bench.driver import Dial
+from callstream.stack.ports import LOOPBACK
+
+Message = list[tuple[str, str]]
+
+# About what a call waits in the dialplan for its verdict.
+_VERDICT_SECONDS = 0.1
+
+
+@dataclass
+class _Channel:
+    id: str
+    number: int
+    stage: str = "waiting"
+    verdict: str = ""
+
+    def event(self, name: str, **headers: str) -> Message:
+        own = {
+            "Channel": f"PJSIP/bench-{self.number:08x}",
+            "CallerIDNum": f"+1212555{self.number % 10_000:04}",
+            "Uniqueid": self.id,
+            "Linkedid": self.id,
+        }
+        return [("Event", name), *own.items(), *headers.items()]
+
+
+class Pbx:
+    def __init__(self, loop: asyncio.AbstractEventLoop, queue: str, called: str) -> None:
+        self.password = secrets.token_hex()
+        self.port = 0
+        self._loop, self._queue, self._called = loop, queue, called
+        self._channels: dict[str, _Channel] = {}
+        self._listeners: set[asyncio.StreamWriter] = set()
+        self._numbers = count()
+
+    @contextmanager
+    def announce(self, dials: list[Dial]) -> Iterator[None]:
+        """Each call begins just before its line opens, and all end when this is left."""
+        calls = asyncio.run_coroutine_threadsafe(self._hold(dials), self._loop)
+        try:
+            yield
+        finally:
+            calls.cancel()
+
+    async def serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        writer.write(b"Asterisk Call Manager/11.0.0\r\n")
+        with closing(writer), suppress(OSError, EOFError):
+            action = await _read(reader)
+            if action.get("secret") == self.password:
+                _write(writer, _response(action), [("Event", "FullyBooted")])
+                while True:
+                    action = await _read(reader)
+                    if action.get("eventmask", "off") != "off":
+                        self._listeners.add(writer)
+                    _write(writer, *self._answer(action))
+        self._listeners.discard(writer)
+
+    async def _hold(self, dials: list[Dial]) -> None:
+        channels = []
+        try:
+            for dial in dials:
+                await asyncio.sleep(dial.at - _VERDICT_SECONDS - time.monotonic())
+                channels.append(self._begin(dial))
+            await asyncio.Event().wait()
+        finally:
+            for channel in channels:
+                del self._channels[channel.id]
+                self._tell(channel.event("Hangup", Cause="16", **{"Cause-txt": "Normal Clearing"}))
+
+    def _begin(self, dial: Dial) -> _Channel:
+        number = next(self._numbers)
+        channel = _Channel(f"{int(time.time())}.{number}", number)
+        self._channels[channel.id] = channel
+        offer = {"Queue": self._queue, "Number": self._called, "Media": str(dial.media_id)}
+        self._tell(
+            channel.event("Newchannel"),
+            channel.event("UserEvent", UserEvent="CallstreamCall", Patience="3000", **offer),
+        )
+        return channel
+
+    def _answer(self, action: Mapping[str, str]) -> list[Message]:
+        name, wanted = action["action"].lower(), action.get("channel", "")
+        if name == "status" and wanted and wanted not in self._channels:
+            return [_response(action, "Error", Message="No such channel")]
+        if name == "status":
+            channels = [self._channels[wanted]] if wanted else self._channels.values()
+            return _listing(action, list(map(self._status, channels)))
+        if name == "queuestatus":
+            queue = ("Queue", self._queue)
+            member = [("Event", "QueueMember"), queue, ("Status", "1")]
+            return _listing(action, [[("Event", "QueueParams"), queue], member])
+        if name == "setvar" and action["variable"] == "CALLSTREAM_VERDICT":
+            self._attach(wanted, action["value"])
+        # Every queue and extension exists, and every lock is free.
+        return [_response(action, Value="1")]
+
+    def _attach(self, name: str, verdict: str) -> None:
+        for channel in self._channels.values():
+            if name.endswith(f"-{channel.number:08x}"):
+                channel.stage, channel.verdict = "ai", verdict
+                self._tell(channel.event("UserEvent", UserEvent="CallstreamAttach", Attach="1"))
+
+    def _status(self, channel: _Channel) -> Message:
+        own = {"STAGE": channel.stage, "QUEUE": self._queue, "VERDICT": channel.verdict}
+        variables = [("Variable", f"CALLSTREAM_{name}={value}") for name, value in own.items()]
+        return channel.event("Status") + variables
+
+    def _tell(self, *events: Message) -> None:
+        for listener in self._listeners:
+            _write(listener, *events)
+
+
+@contextmanager
+def running_pbx(queue: str, called: str) -> Iterator[Pbx]:
+    """It serves from a thread of its own, on a free port of the loopback address."""
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        loop = runner.get_loop()
+        pbx = Pbx(loop, queue, called)
+        with closing(runner.run(asyncio.start_server(pbx.serve, LOOPBACK, 0))) as server:
+            pbx.port = server.sockets[0].getsockname()[1]
+            serving = threading.Thread(target=loop.run_forever)
+            serving.start()
+            try:
+                yield pbx
+            finally:
+                loop.call_soon_threadsafe(loop.stop)
+                serving.join()
+
+
+async def _read(reader: asyncio.StreamReader) -> dict[str, str]:
+    lines = []
+    while line := (await reader.readuntil(b"\n")).decode().strip():
+        lines.append(line.partition(": "))
+    return {name.lower(): value for name, _, value in lines}
+
+
+def _write(writer: asyncio.StreamWriter, *messages: Message) -> None:
+    for message in messages:
+        writer.write("".join(f"{name}: {value}\r\n" for name, value in message).encode() + b"\r\n")
+
+
+def _response(action: Mapping[str, str], verdict: str = "Success", **headers: str) -> Message:
+    return [("Response", verdict), ("ActionID", action["actionid"]), *headers.items()]
+
+
+def _listing(action: Mapping[str, str], events: list[Message]) -> list[Message]:
+    end = [("Event", "Complete"), ("EventList", "Complete")]
+    tagged = [[*event, ("ActionID", action["actionid"])] for event in (*events, end)]
+    return [_response(action, EventList="start"), *tagged]

@@ -1,0 +1,52 @@
+"""The short form of the fault run in `bench/survival`. How long a caller waits is left to that."""
+
+import asyncio
+
+import pytest
+
+from bench.survival import audit
+from bench.survival.faults import Fault
+from bench.survival.rig import SCRIPT, running_rig, say_until_understood
+from bench.survival.run import survive
+from callstream.caller.switchboard import open_switchboard
+from tests.isolation import PATIENT
+from tests.waiting import eventually
+
+
+@pytest.fixture(scope="module")
+def rig(tmp_path_factory):
+    with running_rig(tmp_path_factory.mktemp("survival"), PATIENT) as running:
+        yield running
+
+
+async def test_a_conversation_goes_on_across_kills_with_nothing_said_or_done_twice(rig):
+    earlier = rig.orders.copy()
+    async with open_switchboard(rig.stack) as board:
+        async with board.dial() as call:
+            victims = ("gateway", "orchestrator-1", "gateway", "orchestrator-2", "commands")
+            for (line, understood), victim in zip(SCRIPT, victims, strict=True):
+                await call.listen()
+                if victim == "gateway":
+                    victim = call.events("media_attached")[-1].detail
+                await asyncio.to_thread(rig.stack.kill, victim)
+                assert await say_until_understood(rig, call, line, understood), line
+                await asyncio.to_thread(rig.stack.wait_healthy)
+            await eventually(lambda: call.events("operator_connected"))
+        log, lacking = await audit.settled(rig.stack.settings())
+    recorded = log[call.call_id]
+    assert (recorded.view.handoff_code, audit.doubled(recorded)) == ("caller_request", [])
+    assert len(audit.events(recorded, "media_attached")) >= 3
+    assert list((rig.orders - earlier).values()) == [1]
+    assert lacking == []
+
+
+async def test_no_call_is_dropped_nor_record_lost_in_freezes_and_outages(rig):
+    faults = [
+        Fault("freeze", "gateway-1"),
+        Fault("outage", "postgres"),
+        Fault("outage", "kafka"),
+        Fault("kill", "sinks"),
+        Fault("outage", "ami-link"),
+    ]
+    found = await survive(rig, faults, least_calls=4, at_once=3, seed=1)
+    assert (found["dropped"], found["doubled"], found["missing_from_projections"]) == ([], [], [])

@@ -1,0 +1,115 @@
+"""What a release stored must open in every later one."""
+
+import io
+import json
+import struct
+from pathlib import Path
+
+import avro.schema
+import fastavro
+import httpx
+import psycopg
+import pytest
+from avro.compatibility import ReaderWriterCompatibilityChecker, SchemaCompatibilityType
+from sqlalchemy import func, select
+
+from backbone import database, session, topics
+from backbone.agents import agent_folders
+from backbone.bus import Message
+from backbone.paths import SCHEMAS
+from backbone.tables import metadata
+from backbone.tables.calls import call_logs, call_states
+from callstream.replay.finding import Selection, recorded_calls
+from processors.orchestrator import prepare
+from processors.orchestrator.state import State
+from sinks.postgres.projector import Projector
+from tests.projections.rig import entries
+
+RELEASED = sorted((SCHEMAS.parent / "released").glob("*/*.avsc"))
+RELEASES = sorted(dump.parent for dump in Path(__file__).parent.glob("*/database.sql"))
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def faults(old, new):
+    """Why either can't read what the other wrote."""
+    old, new = avro.schema.parse(old), avro.schema.parse(new)
+    checks = (
+        ReaderWriterCompatibilityChecker().get_compatibility(*pair)
+        for pair in ((old, new), (new, old))
+    )
+    return [
+        sorted(check.messages)
+        for check in checks
+        if check.compatibility is not SchemaCompatibilityType.compatible
+    ]
+
+
+@pytest.mark.parametrize("released", RELEASED, ids=lambda file: f"{file.parent.name}/{file.stem}")
+def test_a_schema_is_fully_compatible_with_every_released_version(released):
+    assert faults(released.read_text(), (SCHEMAS / released.name).read_text()) == []
+
+
+def test_a_new_field_is_refused_unless_it_has_a_default():
+    old = (SCHEMAS / "utterance.avsc").read_text()
+
+    def with_field(**field):
+        schema = json.loads(old)
+        schema["fields"].append({"name": "accent", "type": "string", **field})
+        return json.dumps(schema)
+
+    assert faults(old, with_field()) == [["accent"]]
+    assert faults(old, with_field(default="")) == []
+
+
+def as_published(release, settings):
+    """The release's records in the wire format, under the schemas that it wrote them with."""
+    for file in release.glob("*.avro"):
+        reader = fastavro.reader(io.BytesIO(file.read_bytes()))
+        subject = f"{settings.schema_registry}/subjects/{settings.topic_prefix}{file.stem}-value"
+        schema = {"schema": reader.metadata["avro.schema"]}
+        schema_id = httpx.post(f"{subject}/versions", json=schema).raise_for_status().json()["id"]
+        for record in reader:
+            body = io.BytesIO()
+            fastavro.schemaless_writer(body, reader.writer_schema, record)
+            value = struct.pack(">bI", 0, schema_id) + body.getvalue()
+            yield Message(file.stem, f"{record['call_id']}/{record['id']}", value)
+
+
+def restore(release, settings):
+    """Load the dump and migrate it. Returns how many rows each table was dumped with."""
+    dump = (release / "database.sql").read_text()
+    with psycopg.connect(settings.require("postgres")) as connection:
+        connection.execute(dump)
+    database.migrate(settings)
+    return {name: dump.count(f"INSERT INTO public.{name} ") for name in metadata.tables}
+
+
+@each_release
+async def test_a_releases_records_and_tables_open_whole_and_agree(release, bus, settings):
+    messages, dumped = list(as_published(release, settings)), restore(release, settings)
+    await bus.publish_raw(messages)
+    calls = [call async for call in recorded_calls(bus, topics.CALL_HISTORY, Selection())]
+    records = [record for call in calls for record in call.records]
+    assert len(records) == len({(message.topic, message.key) for message in messages}) > 0
+    decided = (one for call in calls for one in session.decisions(call.records))
+    checkpoints = [one.decision.checkpoint for one in decided]
+    assert any(State.of(checkpoint).asks for checkpoint in checkpoints)
+
+    async with database.open_database(settings) as engine:
+        # This reads each call's stored state, as a late record for an old call would.
+        await Projector(engine).apply(entries(records))
+        async with engine.connect() as tables:
+            for table in metadata.sorted_tables:
+                assert (
+                    await tables.scalar(select(func.count()).select_from(table))
+                    >= dumped[table.name]
+                )
+            outcomes = await tables.execute(select(call_logs.c.call_id, call_logs.c.outcome))
+    assert dumped[call_states.name] == len(calls)
+    assert dict(outcomes.all()) == {call.view.call_id: call.view.outcome for call in calls}
+
+
+@each_release
+def test_a_releases_agent_folders_open(release):
+    agents = list(map(prepare, agent_folders(release / "agents")))
+    assert [bool(agent.knowledge.articles) for agent in agents] == [True] * 3
