@@ -2,15 +2,22 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 PYTHON ?= python3
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test browser lint lock
 
 install: .venv/installed
 
 demo: install
 	$(BIN)/callstream demo
 
-test: install
+test: install browser
 	$(BIN)/pytest
+
+# The console's tests drive the system's Chromium, or else Playwright's own.
+browser: install
+	@command -v chromium || command -v chromium-browser || command -v google-chrome \
+		|| { [ "$$(id -u)" = 0 ] && grep -qx ID=debian /etc/os-release \
+			&& apt-get update -qq && apt-get install -qq --no-install-recommends chromium; } \
+		|| $(BIN)/playwright install chromium
 
 lint: install
 	$(BIN)/ruff check .
