@@ -19,7 +19,7 @@ RAW: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw"}
 
 
 def new_app(settings: Settings, partitions: int) -> faust.App:
-    return faust.App(
+    app = faust.App(
         settings.topic_prefix + GROUP,
         loop=asyncio.get_running_loop(),
         broker=[f"kafka://{server.strip()}" for server in settings.require("kafka").split(",")],
@@ -41,6 +41,16 @@ def new_app(settings: Settings, partitions: int) -> faust.App:
         web_enabled=False,
         **RAW,
     )
+    app.on_rebalance_complete.connect(_hold_records)
+    return app
+
+
+async def _hold_records(app: faust.App, **_: object) -> None:
+    """After a recovery Faust seeks, empties its queues and resumes the flow, in that order.
+
+    It leaves the flow running meanwhile, so a record fetched just after the seek would be lost.
+    """
+    app.consumer.stop_flow()
 
 
 def _credentials(options: dict[str, Any]) -> faust.SASLCredentials | faust.SSLCredentials | None:
