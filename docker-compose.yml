@@ -158,7 +158,7 @@ services:
       SIP_LISTEN: 0.0.0.0:5060
       AMI_HOST: 0.0.0.0
       AMI_PORT: "5038"
-      GATEWAYS: gateway-1:9092&gateway-2:9092
+      GATEWAYS: gateway-1:9192&gateway-2:9192
       RECORDINGS: /var/lib/callstream/recordings
       # The image's own Asterisk, which the shared cache would hide.
       CALLSTREAM_CACHE: /opt/asterisk
@@ -208,14 +208,14 @@ services:
     environment:
       <<: *settings
       CALLSTREAM_SERVICE_NAME: gateway-1
-      CALLSTREAM_GATEWAY_ADDRESS: 0.0.0.0:9092
+      CALLSTREAM_GATEWAY_ADDRESS: 0.0.0.0:9192
 
   gateway-2:
     <<: *gateway
     environment:
       <<: *settings
       CALLSTREAM_SERVICE_NAME: gateway-2
-      CALLSTREAM_GATEWAY_ADDRESS: 0.0.0.0:9092
+      CALLSTREAM_GATEWAY_ADDRESS: 0.0.0.0:9192
 
   orchestrator-1:
     <<: *service
