@@ -6,7 +6,7 @@ import os
 import sqlite3
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cache, lru_cache
@@ -36,7 +36,18 @@ _loading = threading.Lock()
 
 def embed(model: Model, text: str) -> Vectors:
     """The vector of a caller's words. Recent ones are kept in memory, and never on disk."""
-    return _embed(model, _bare(text))
+    if not (slot := _recent(model, text := _bare(text))):
+        encoder = _encoder(model)
+        slot.append(encoder.run([encoder.tokens(text)])[0])
+    return slot[0]
+
+
+def embed_ahead(model: Model, texts: Iterable[str]) -> None:
+    """What `embed` will soon be asked for, in batches: the same vectors at under half the cost."""
+    missing = [text for text in {*map(_bare, texts)} if not _recent(model, text)]
+    for batch, vectors in _encoder(model).batches(missing):
+        for text, vector in zip(batch, vectors, strict=True):
+            _recent(model, text).append(vector)
 
 
 def embed_stored(model: Model, texts: Sequence[str]) -> Vectors:
@@ -70,11 +81,9 @@ def _bare(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _embed(model: Model, text: str) -> Vectors:
-    encoder = _encoder(model)
-    vector: Vectors = encoder.run([encoder.tokens(text)])[0]
-    vector.flags.writeable = False
-    return vector
+def _recent(model: Model, text: str) -> list[Vectors]:
+    """The place for a text's vector: empty until it has been computed."""
+    return []
 
 
 class _Encoder:
@@ -94,7 +103,9 @@ class _Encoder:
         return [*body[: MAX_TOKENS - 1], end]
 
     def run(self, tokens: list[list[int]]) -> Vectors:
-        return unit(np.array(self._model.forward_batch(tokens).last_hidden_state).mean(axis=1))
+        vectors = unit(np.array(self._model.forward_batch(tokens).last_hidden_state).mean(axis=1))
+        vectors.flags.writeable = False
+        return vectors
 
     def batches(self, texts: list[str]) -> Iterator[tuple[list[str], Vectors]]:
         """A batch holds texts of one length. With no padding, no text sways another's vector."""

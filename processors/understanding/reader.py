@@ -1,10 +1,14 @@
 """Weighs the evidence in an utterance into a reading. Every threshold is in the table below."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 from processors.understanding.cues import Evidence, background, gather
+from processors.understanding.encoder import embed_ahead
+from processors.understanding.models import Model
 from processors.understanding.reading import Intent, Reading, Safety
 from processors.understanding.small_talk import peel
 from processors.understanding.words import language_of, languages
@@ -57,6 +61,17 @@ def read(text: str, language: str | None = None) -> Reading:
         intents=(peeled.intents | intents) - ({Intent.NOISE} if found else set()),
         rest=peeled.rest,
     )
+
+
+def read_ahead(texts: Iterable[str], language: str | None = None) -> None:
+    """Do the costliest part of `read` for a few hundred utterances at once."""
+    by_model: dict[Model, list[str]] = defaultdict(list)
+    for text in map(clipped, texts):
+        spoken = language_of(text, language)
+        if rest := peel(text, spoken).rest:
+            by_model[spoken.model].append(rest)
+    for model, rests in by_model.items():
+        embed_ahead(model, rests)
 
 
 def warm_up() -> None:

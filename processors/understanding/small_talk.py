@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 from pydantic import BaseModel
 
@@ -42,6 +42,8 @@ class _Run:
     means: frozenset[Intent]
 
 
+# Each of a turn's rules asks again.
+@lru_cache(maxsize=1024)
 def peel(text: str, language: Language) -> Peeled:
     utterance = _Utterance(text, language)
     leading = utterance.leading()
