@@ -11,6 +11,9 @@ from datetime import timedelta
 from prometheus_client import Counter, Histogram
 from sqlalchemy.ext.asyncio import AsyncEngine
 
+from backbone import topics
+from backbone.bus import Bus
+from backbone.bus.reading import key_of
 from backbone.errors import cause_of
 from backbone.phrasebook import Speech
 from backbone.records import Reply, Sentence, TurnContext, TurnRequest, now
@@ -89,11 +92,20 @@ class Answerer:
     send: Callable[[Reply], None]
     tasks: asyncio.TaskGroup
     _calls: OrderedDict[str, _Call] = field(default_factory=OrderedDict)
+    _decided_before: set[str] = field(default_factory=set)
+
+    async def take_over(self, bus: Bus, partitions: set[int]) -> None:
+        """Learn what the last member answered but did not commit.
+
+        A second answer, perhaps in a model's other words, would replace the one that was spoken.
+        """
+        recent = bus.read_raw([topics.DECISIONS], since=now() - STALE, partitions=partitions)
+        self._decided_before = {key_of(message) async for batch in recent for message in batch}
 
     def take(self, requests: Iterable[TurnRequest]) -> None:
         """Start on each request, and wait for none: one slow turn must not hold up the rest."""
         for request in requests:
-            if now() - request.at > STALE:
+            if now() - request.at > STALE or f"{request.key}-decision" in self._decided_before:
                 REQUESTS.labels("stale").inc()
                 continue
             new = request.call_id not in self._calls

@@ -45,11 +45,13 @@ async def serve(service: Service) -> None:
         async def handle(batch: list[Entry]) -> None:
             answerer.take(e.record for e in batch if isinstance(e.record, TurnRequest))
 
+        async def assigned(partitions: set[int]) -> None:
+            await answerer.take_over(bus, partitions)
+            service.ready.set()
+
         async def answer_turns() -> None:
             await staffing.caught_up.wait()
-            await bus.consume(
-                "orchestrator", [topics.TURN_REQUESTS], handle, on_assign=service.assigned
-            )
+            await bus.consume("orchestrator", [topics.TURN_REQUESTS], handle, on_assign=assigned)
 
         await service.until_stopped(answer_turns(), staffing.follow(bus), _reload_often(roster))
 

@@ -91,6 +91,21 @@ async def test_old_requests_are_skipped_and_faults_end_with_a_person(settings, b
     assert {reply.call_id for reply in await logged(bus, topics.DECISIONS)} == {"lost", "late"}
 
 
+async def test_a_turn_that_the_last_orchestrator_answered_is_not_answered_again(
+    settings, bus, tmp_path
+):
+    agents = write_agent(tmp_path / "bank")
+    call = Conversation("call", route(), turn=1)
+    request = call.request("speech", now(), OPEN)
+    async with running(service.serve, settings, agents):
+        await reply_to(bus, request)
+    await bus.publish(request)
+    async with running(service.serve, settings, agents):
+        await reply_to(bus, call.request("speech", now(), "operator"))
+    decided = [r.decision.action for r in await logged(bus, topics.DECISIONS) if r.decision]
+    assert decided == ["reply", "handoff"]
+
+
 async def test_two_tenants_see_neither_each_others_knowledge_nor_callers(
     settings, bus, tmp_path, monkeypatch
 ):
