@@ -90,6 +90,16 @@ def with_ai(recorded, at):
     return bool(attached) and attached[0].at.timestamp() <= at < until
 
 
+def waits_for_queue(log, faults):
+    """For each call that the AI had when the broker went, the seconds until it was queued."""
+    return [
+        events(recorded, "queue_joined")[0].at.timestamp() - fault.began
+        for fault in faults
+        for recorded in log.values()
+        if fault.part == "kafka" and with_ai(recorded, fault.began)
+    ]
+
+
 def stayed(recorded, faults):
     """For a call that one of our processes failed under, whether it stayed with the AI.
 

@@ -24,13 +24,16 @@ class Fault:
 
 
 def plan(services, count, outages, seed):
-    """Each service is killed and frozen in turn, in a seeded order, with the outages among them."""
+    """Each service is killed and frozen in turn, in a seeded order.
+
+    Among those come the outages, and as many rolling restarts.
+    """
     rng = random.Random(seed)
     each = [(kind, name) for name in sorted(services) for kind in ("kill", "freeze")]
     rounds = (rng.sample(each, len(each)) for _ in range(count // len(each) + 1))
     faults = [Fault(*one) for turn in rounds for one in turn][:count]
-    for part in OUTAGES * outages:
-        faults.insert(rng.randrange(len(faults) + 1), Fault("outage", part))
+    for one in [*(("outage", part) for part in OUTAGES), ("restart", "all")] * outages:
+        faults.insert(rng.randrange(len(faults) + 1), Fault(*one))
     return faults
 
 
@@ -41,6 +44,8 @@ def inflict(stack, fault):
         stack.kill(fault.part)
     elif fault.kind == "freeze":
         freeze(stack, fault.part)
+    elif fault.kind == "restart":
+        stack.restart()
     elif fault.part == "ami-link":
         cut_ami(stack)
     else:

@@ -75,6 +75,9 @@ def report(rig, faults, calls, log, lacking):
         ],
         "never_had_the_ai": sum(not audit.events(one, "media_attached") for one in log.values()),
         "never_on_the_log": sum(call.call_id not in log for call in answered),
+        "longest_to_queue_with_no_broker_seconds": round(
+            max(audit.waits_for_queue(log, faults), default=0), 2
+        ),
         "longest_silence_seconds": round(silences[0][0], 2),
         "longest_silences": [
             f"{call_id}: {seconds:.1f} s; at its end, {blame(began + seconds)}"
@@ -87,7 +90,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=200)
     parser.add_argument("--faults", type=int, default=60, help="kills and freezes")
-    parser.add_argument("--outages", type=int, default=1, help="of each dependency")
+    parser.add_argument("--outages", type=int, default=1, help="of each dependency, and restarts")
     parser.add_argument("--at-once", type=int, default=12)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--keep", type=Path, help="a new folder in which the stack's data stays")

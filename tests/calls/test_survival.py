@@ -50,3 +50,16 @@ async def test_no_call_is_dropped_nor_record_lost_in_freezes_and_outages(rig):
     ]
     found = await survive(rig, faults, least_calls=4, at_once=3, seed=1)
     assert (found["dropped"], found["doubled"], found["missing_from_projections"]) == ([], [], [])
+
+
+async def test_a_call_that_asterisk_loses_in_a_crash_is_closed_and_the_next_is_answered(rig):
+    async with open_switchboard(rig.stack) as board:
+        async with board.dial() as lost:
+            await lost.listen()
+            await asyncio.to_thread(rig.stack.kill, "asterisk")
+            (ended,) = await eventually(lambda: lost.events("ended"))
+        await asyncio.to_thread(rig.stack.wait_healthy)
+        async with board.dial() as call:
+            assert await say_until_understood(rig, call, *SCRIPT[0])
+    _, lacking = await audit.settled(rig.stack.settings())
+    assert (ended.detail, lacking) == ("missed", [])
