@@ -1,96 +1,100 @@
 """Which calls are a caller's, as the log, the tables and the spools know them."""
 
-import json
 import re
-from collections.abc import Mapping
-from contextlib import suppress
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from phonenumbers import MatchType, is_number_match, normalize_digits_only
-from sqlalchemy import Text, cast, select
+from sqlalchemy import Text, cast, select, true
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 from backbone import topics
 from backbone.bus import Bus
 from backbone.database import outages
 from backbone.errors import CallstreamError, Outage
-from backbone.records import AmiEvent, DeadLetter, Record, Reply, SessionEvent
+from backbone.records import DeadLetter, Record, Reply, Route
 from backbone.tables import calls, conversations
 from sinks.erasure import spools
 
-_NUMBER = re.compile(r"(tel:)?[+(]*\d[\d\s().\-‐-―/]{1,40}")
+_NUMBER = re.compile(r"[+(]*\d[\d().\-‐-―−/]{1,40}")
 _DIALLING_ABROAD = re.compile(r"^(00|011)(?=(\D*\d){11})")
 # A record that lacks a number's last digits need not be decoded.
 _TAIL = 4
+# With fewer digits, a number that is not a caller ID may be an extension, an amount or a reference.
+_SUBSCRIBER = 7
+_NUMBER_IN_JSON = re.compile(rf'"(\+?\d{{{_SUBSCRIBER},17}})"')
 _NAMING = (*topics.CALL_HISTORY, topics.SESSION_STATE, topics.TURN_REQUESTS, topics.DEAD_LETTERS)
 _BY_NAME = {topic.name: topic for topic in topics.ALL}
 
 
 @dataclass
 class Search:
-    """Gathers the calls that came from a number, or that gave it as the one to ring back."""
+    """Gathers the calls that came from a number, gave it to the agent, or were made to it."""
 
     number: str
-    _full_forms: set[str] = field(default_factory=set)
-    _sure: set[str] = field(default_factory=set)
-    # Asterisk's own spelling has no country, so it counts unless the call's E.164 form differs.
-    _as_dialled: set[str] = field(default_factory=set)
-    _others: set[str] = field(default_factory=set)
-    # An operator's consultation names the caller, and is merged into the caller's call.
-    _mentioning: set[str] = field(default_factory=set)
-    _merged: set[str] = field(default_factory=set)
+    # The calls of each stored number that ends as this one does.
+    _calls: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
     def __post_init__(self) -> None:
-        self.number = self.number.strip()
+        # A number that is copied from an address book comes between invisible marks.
+        visible = "".join(filter(str.isprintable, self.number))
+        self.number = "".join(visible.split()).removeprefix("tel:")
         if not _NUMBER.fullmatch(self.number):
             raise CallstreamError("--caller needs a telephone number, such as +14155550100.")
+        self.number = _with_plus(self.number)
         self.tail = normalize_digits_only(self.number)[-_TAIL:]
 
     @property
     def call_ids(self) -> set[str]:
-        if len(self._full_forms) > 1:
-            forms = " or ".join(sorted(self._full_forms))
-            raise CallstreamError(f"That may be {forms}. Give the number with its country code.")
-        return self._sure | (self._as_dialled - self._others) | (self._mentioning & self._merged)
+        matching = set(filter(self._matches, self._calls))
+        if "+" not in self.number:
+            full = {number for number in matching if number.startswith("+")}
+            doubtful = set(filter(self._may_match, self._calls.keys() - matching))
+            if len(full) > 1 or doubtful:
+                forms = " or ".join(sorted(full | doubtful))
+                raise CallstreamError(
+                    f"That may be {forms}. Give the number with a plus and its country code."
+                )
+        return set().union(*(self._calls[number] for number in matching))
 
     def note_number(self, call_id: str, number: str | None) -> None:
-        if number and self._matches(number):
-            self._sure.add(call_id)
-            if number.startswith("+"):
-                self._full_forms.add(f"+{normalize_digits_only(number)}")
-        elif number and number.startswith("+") and number.endswith(self.tail):
-            self._others.add(call_id)
+        if number and number.endswith(self.tail):
+            self._calls[number].add(call_id)
 
-    def note_headers(self, call_id: str, headers: Mapping[str, str]) -> None:
-        own = headers.get("Uniqueid") == call_id and "CallerIDNum"
-        for name, value in headers.items():
-            if name.endswith("Num") and self._matches(value):
-                (self._as_dialled if name == own else self._mentioning).add(call_id)
+    def note_json(self, call_id: str, text: str) -> None:
+        """A tenant's own tool may call a telephone number anything."""
+        for number in _NUMBER_IN_JSON.findall(text):
+            self.note_number(call_id, number)
 
-    def note_end(self, call_id: str, cause: str | None) -> None:
-        if cause == "merged":
-            self._merged.add(call_id)
+    def note_dialled(self, call_id: str, number: str | None) -> None:
+        """Only a capture holds the calls that staff made to a customer."""
+        if len(number or "") >= _SUBSCRIBER:
+            self.note_number(call_id, number)
 
     def note(self, record: Record) -> None:
         call_id = topics.call_of(record.key)
-        if isinstance(record, AmiEvent):
-            self.note_headers(call_id, record.fields)
-        elif isinstance(record, SessionEvent) and record.kind == "ended":
-            self.note_end(call_id, record.detail)
         holder = record.request if isinstance(record, Reply) else record
-        route = getattr(holder, "route", None)
+        route: Route | None = getattr(holder, "route", None)
         for place in (record, getattr(record, "parties", None), route and route.parties):
             self.note_number(call_id, getattr(place, "caller_number", None))
+        if route and route.reason == "imported":
+            self.note_dialled(call_id, route.parties.called_number)
         if call := getattr(record, "call", None):
-            with suppress(ValueError, AttributeError):
-                self.note_number(call_id, json.loads(call.arguments_json).get("phone"))
+            self.note_json(call_id, call.arguments_json)
+        if isinstance(record, Reply) and record.decision:
+            # The caller may have left before the tool was called.
+            self.note_json(call_id, record.decision.checkpoint)
 
     def _matches(self, number: str) -> bool:
-        if not normalize_digits_only(number).endswith(self.tail):
-            return False
         # A national spelling is read by the rules of the other number's country.
-        match = is_number_match(_with_plus(number), _with_plus(self.number))
+        match = is_number_match(_with_plus(number), self.number)
         return match in (MatchType.EXACT_MATCH, MatchType.NSN_MATCH)
+
+    def _may_match(self, number: str) -> bool:
+        """With no country on either side, 8 495… can't be told to be 495…, or not to be."""
+        ending = normalize_digits_only(self.number)[-_SUBSCRIBER:]
+        national = not _with_plus(number).startswith("+")
+        return national and len(ending) == _SUBSCRIBER and number.endswith(ending)
 
 
 def _with_plus(number: str) -> str:
@@ -109,9 +113,7 @@ async def calls_of(number: str, bus: Bus, engine: AsyncEngine) -> set[str]:
 
 
 async def _search_value(search: Search, bus: Bus, topic: str, value: bytes | None) -> None:
-    if not value or not (
-        search.tail.encode() in value or b"merged" in value or b'"phone"' in value
-    ):
+    if not value or search.tail.encode() not in value:
         return
     try:
         record = await bus.codec.decode(_BY_NAME[topic], value)
@@ -126,23 +128,16 @@ async def _search_value(search: Search, bus: Bus, topic: str, value: bytes | Non
 
 
 async def _search_tables(search: Search, engine: AsyncEngine) -> None:
-    logs, events, turns = calls.call_logs.c, calls.voice_events.c, conversations.ai_turns.c
-    phone = turns.payload_json["arguments"]["phone"].astext
-    callers = select(logs.call_id, logs.caller_number).where(
-        logs.caller_number.endswith(search.tail)
+    logs, turns = calls.call_logs.c, conversations.ai_turns.c
+    arguments = cast(turns.payload_json["arguments"], Text)
+    places = (
+        (search.note_number, logs.call_id, logs.caller_number, true()),
+        (search.note_dialled, logs.call_id, logs.called_number, logs.mode == "imported"),
+        (search.note_json, turns.call_id, arguments, turns.kind == "tool"),
     )
-    given = select(turns.call_id, phone).where(turns.kind == "tool", phone.is_not(None))
-    headers = select(events.call_id, events.payload_json).where(
-        events.source == "asterisk", cast(events.payload_json, Text).contains(f'{search.tail}"')
-    )
-    cause = events.payload_json["detail"].astext
-    ends = select(events.call_id, cause).where(events.event_type == "ended", cause == "merged")
     with outages():
         async with engine.connect() as connection:
-            for query in (callers, given):
-                for call_id, number in await connection.execute(query):
-                    search.note_number(call_id, number)
-            for call_id, payload in await connection.execute(headers):
-                search.note_headers(call_id, payload)
-            for call_id, detail in await connection.execute(ends):
-                search.note_end(call_id, detail)
+            for note, call_id, text, which in places:
+                query = select(call_id, text).where(which, text.contains(search.tail))
+                for row in await connection.execute(query):
+                    note(*row)

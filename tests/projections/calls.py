@@ -81,12 +81,6 @@ class Call:
     def ami(self, *names):
         headers = {
             "Channel": f"PJSIP/trunk-{self.id}",
-            "ChannelStateDesc": "Up",
-            "CallerIDNum": self.parties.caller_number or "anonymous",
-            "CallerIDName": self.parties.caller_name or "",
-            "Context": "callstream",
-            "Exten": "100",
-            "Priority": "1",
             "Uniqueid": self.id,
             "Linkedid": self.id,
         }
@@ -214,7 +208,7 @@ class Call:
         self.exchange("That is all.", "Goodbye.", **fields)
         return self.event("hangup_requested", cause, epoch=self.epoch).command("hangup").detach()
 
-    def act(self, kind, value="", actor="olga", **fields):
+    def act(self, kind, value="", actor="supervisor", **fields):
         return self.add(r.OperatorAction, kind=kind, value=value, actor=actor, **fields)
 
     def end(self, cause="Normal Clearing"):

@@ -9,8 +9,9 @@ from backbone import topics
 from backbone.bus import Message
 from backbone.bus.spool import Spool
 from backbone.errors import CallstreamError
-from backbone.records import AmiEvent, DeadLetter
+from backbone.records import DeadLetter, Parties
 from backbone.tables import calls
+from processors.orchestrator.state import Form, State
 from processors.sessions import service as sessions
 from sinks import erasure, topic_settings
 from sinks.erasure.finding import Search, calls_of
@@ -50,6 +51,12 @@ def found_in(*made, number):
         ("+442079460000", "020 7946 0000"),
         ("+442079460000", "011 44 20 7946 0000"),
         ("4155550177", "+14155550177"),
+        (NUMBER, "\u202a+1\u00a0415\u2011555\u20110177\u202c"),
+        (NUMBER, "+ 1 415 555 0177"),
+        ("+442079460000", "+44 (0)20 7946 0000"),
+        ("14155550177", "+14155550177"),
+        ("84951234567", "+7 495 123-45-67"),
+        ("0014155550177", "+14155550177"),
         ("201", "201"),
     ],
 )
@@ -60,9 +67,6 @@ def test_a_caller_is_found_however_their_number_is_spelt(stored, typed):
 
 def test_a_number_that_two_countries_share_is_refused_and_a_part_of_one_finds_nobody():
     made = Call("1.1", number="+14951234567"), Call("1.2", number="+74951234567")
-    made[0].add(
-        AmiEvent, name="Newchannel", fields={"Uniqueid": "1.1", "CallerIDNum": "4951234567"}
-    )
     with pytest.raises(CallstreamError, match=r"\+14951234567 or \+74951234567"):
         found_in(*made, number="495 123 4567")
     assert found_in(*made, number="+74951234567") == {"1.2"}
@@ -75,13 +79,35 @@ def test_what_is_no_number_is_refused(typed):
         Search(typed)
 
 
-def test_calls_that_only_name_the_number_are_the_callers_if_they_gave_it_or_were_merged():
-    def naming(call_id):
-        return Call(call_id).add(AmiEvent, name="Bridge", fields={"ConnectedLineNum": NUMBER})
+def test_a_national_number_that_a_trunk_may_have_spelt_otherwise_is_refused_not_half_erased():
+    made = Call("1.1", number="+74951234567"), Call("1.2", number="84951234567")
+    with pytest.raises(CallstreamError, match=r"84951234567\. Give the number with a plus"):
+        found_in(*made, number="495 123 4567")
+    assert found_in(*made, number="+7 495 123 4567") == {"1.1", "1.2"}
 
-    gave = Call("1.1", number=None).greet().tool("book_callback", phone="415 555 0177")
-    made = gave, naming("1.2").end("merged"), naming("1.3").end()
-    assert found_in(*made, number=NUMBER) == {"1.1", "1.2"}
+
+async def test_calls_from_other_lines_are_the_callers_if_they_gave_the_number_or_rang_it(
+    bus, engine, projector
+):
+    def dialling(call_id, reason):
+        call = Call(call_id)
+        parties = Parties(caller_number="201", called_number=NUMBER)
+        route = call.route.model_copy(update={"reason": reason, "parties": parties})
+        call.records = []
+        return call.event("call_started", parties=parties).event("routed", route=route)
+
+    unfinished = State(form=Form(tool="book_callback", values={"phone": NUMBER})).checkpoint
+    made = [
+        Call("1.1", number=None).greet().tool("book_callback", phone=NUMBER),
+        Call("1.2").greet().tool("track_parcel", mobile="4155550177"),
+        dialling("1.3", "imported"),
+        dialling("1.4", "ai_first"),
+        Call("1.5").greet().tool("pay", amount="0177"),
+        Call("1.6").greet().exchange("415 555 0177", "When?", checkpoint=unfinished),
+    ]
+    assert found_in(*made, number=NUMBER) == {"1.1", "1.2", "1.3", "1.6"}
+    await projector.apply(entries([record for call in made for record in call.records]))
+    assert await calls_of(NUMBER, bus, engine) == {"1.1", "1.2", "1.3"}
 
 
 async def test_after_an_erasure_nothing_of_the_caller_is_anywhere_and_a_rebuild_brings_none_back(

@@ -132,7 +132,7 @@ async def test_messages_and_effects_of_unknown_result_are_work_until_someone_has
     assert items["message"].details_json == {"message": "Ring me"}
     await projector.apply(entries(call.act("work_done", items["message"].item_id).records[-1:]))
     [done] = await rows(engine, interactions.work_items, interactions.work_items.c.status == "done")
-    assert (done.kind, done.done_by) == ("message", "olga")
+    assert (done.kind, done.done_by) == ("message", "supervisor")
 
 
 async def test_a_crisis_is_recorded_with_its_alert_and_classification(engine, projector):
