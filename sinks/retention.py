@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 from backbone.database import outages
 from backbone.errors import CallstreamError, Outage
 from backbone.records import now
-from backbone.tables import calls, interactions
+from backbone.tables import access, bookings, calls, interactions
 from sinks.postgres.projector import forget_calls, lock_calls
 from sinks.postgres.writing import among
 from sinks.recordings import Recordings
@@ -21,6 +21,8 @@ from sinks.settings import Retention
 log = logging.getLogger(__name__)
 
 _CALLS_AT_ONCE = 200
+# Rows that are not removed with a call.
+_DATED = (access.audit.c.at, bookings.slots.c.starts_at, calls.erased_calls.c.erased_at)
 _RETRY = timedelta(seconds=10)
 
 
@@ -55,6 +57,9 @@ class Sweeper:
                     await lock_calls(connection, ids)
                     await forget_calls(connection, ids)
             await self._drop_lone_customers()
+            async with self.engine.begin() as connection:
+                for time in _DATED:
+                    await connection.execute(time.table.delete().where(time < horizon))
 
     async def expire_recordings(self) -> None:
         horizon, rows = now() - self.retention.recordings, calls.recordings

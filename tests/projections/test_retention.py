@@ -7,7 +7,7 @@ import pytest
 from backbone import topics
 from backbone.records import now
 from backbone.session import fold
-from backbone.tables import calls, interactions
+from backbone.tables import access, bookings, calls, interactions
 from sinks import topic_settings
 from sinks.postgres.call_rows import clearance
 from sinks.recordings import Recordings
@@ -114,6 +114,12 @@ async def test_old_calls_leave_every_table_and_a_customer_goes_with_their_last_c
     for call_id, number in {"1.1": "+14155550100", "1.2": "+14155550199"}.items():
         call = Call(call_id, number=number, at=long_ago).greet().tool("take_message").say_goodbye()
         await projector.apply(entries(call.end().summarize().records))
+    slot = {"tenant": "t", "agent": "a", "booking_key": "k", "starts_at": long_ago}
+    async with engine.begin() as connection:
+        await connection.execute(bookings.slots.insert(), slot)
+        await connection.execute(calls.erased_calls.insert().values(("0.1", long_ago)))
+        noted = {"at": long_ago, "actor": "admin", "action": "call_read", "subject": "1.1"}
+        await connection.execute(access.audit.insert(), noted)
     assert len(await rows(engine, interactions.customers)) == 2
     await sweeper.sweep_tables()
     assert await dump(engine) == before
