@@ -84,6 +84,8 @@ class Turn:
     # The turn, the epoch and the revision: of two decisions, the greater counts.
     rank: tuple[int, int, int]
     at: datetime
+    # By the gateway's clock, as the times of utterances are.
+    asked_at: datetime
     action: str
     safety: Safety
     unanswered: bool
@@ -240,6 +242,7 @@ def _add_reply(session: Session, reply: Reply) -> None:
     turn = Turn(
         rank=rank_of(reply),
         at=reply.at,
+        asked_at=(reply.request or reply).at,
         action=decision.action,
         safety=decision.safety,
         unanswered=decision.unanswered,

@@ -130,9 +130,11 @@ def case_of(session: Session) -> Mark:
         moves.append(Mark(handoff.at, "escalated"))
     if connected := session.last("operator_connected"):
         moves.append(Mark(connected.at, "in_progress"))
-    # Merely going on with the call does not undo what a person has set.
-    if session.case_move and not (session.operator_move and session.case_move.mark.value == "open"):
-        moves.append(session.case_move.mark)
+    if session.case_move:
+        # Merely going on with the call does not undo what a person has set.
+        void = {"open": session.operator_move, "closed": _overtaken(session)}
+        if not void.get(session.case_move.mark.value):
+            moves.append(session.case_move.mark)
     if mode_of(session) == "imported" and (ended := session.first("ended")):
         moves.append(Mark(ended.at, "closed"))
     return max(moves, default=Mark(session.first_at, "open"))
@@ -180,7 +182,14 @@ def _goodbye(session: Session, stretch: Stretch) -> str | None:
 
 
 def _left_waiting(session: Session) -> bool:
-    return session.heard_turn > (session.decided.number if session.decided else -1)
+    latest = session.decided.number if session.decided else -1
+    return session.heard_turn > latest or _overtaken(session)
+
+
+def _overtaken(session: Session) -> bool:
+    """The caller went on within the turn, so the gateway never accepted its latest decision."""
+    turn, heard = session.decided, session.heard
+    return bool(turn and heard and session.heard_turn == turn.number and heard.at > turn.asked_at)
 
 
 def _left_served(session: Session) -> bool:

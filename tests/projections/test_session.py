@@ -127,6 +127,13 @@ def test_only_the_highest_revision_of_a_turn_counts():
     assert seen(call).interaction_status == "open"
 
 
+def test_a_goodbye_that_the_caller_talked_past_neither_contains_the_call_nor_closes_the_case():
+    call = Call().greet().ask().utter("caller", "Bye")
+    call.decide("Bye", "Goodbye.", action="hangup", case_action="close")
+    ended = seen(call.utter("caller", "the way, what are the fees?").end())
+    assert (ended.outcome, ended.interaction_status) == ("abandoned", "open")
+
+
 def test_a_gateway_that_wakes_after_its_call_has_moved_is_ignored():
     call = Call().greet().ask().attach().ask()
     before = seen(call), transcript(call.records), actions(call)
