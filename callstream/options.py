@@ -18,12 +18,26 @@ def _time(text: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+def _tenant(text: str) -> str:
+    """An unset shell variable must not come to mean every tenant."""
+    if not text.strip():
+        raise typer.BadParameter("it is empty")
+    return text
+
+
 Time = Annotated[
     datetime | None,
     typer.Option(parser=_time, metavar="TIME", help="ISO 8601; UTC unless it names a zone."),
 ]
-Tenant = Annotated[str | None, typer.Option(help="Only this tenant's calls.")]
+Tenant = Annotated[
+    str | None, typer.Option(parser=_tenant, metavar="NAME", help="Only this tenant's calls.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def check_span(since: datetime | None, until: datetime | None) -> None:
+    if since and until and since >= until:
+        raise CallstreamError("--since must be earlier than --until.")
 
 
 def show(lines: Iterable[str]) -> None:

@@ -9,8 +9,7 @@ from typing import Annotated
 
 import typer
 
-from backbone.errors import CallstreamError
-from callstream.options import AsJson, Tenant, Time, show
+from callstream.options import AsJson, Tenant, Time, check_span, show
 
 app = typer.Typer()
 
@@ -69,8 +68,7 @@ def export(
     from callstream.stack import running_settings
     from sinks.export import Choice, export
 
-    if since and until and since >= until:
-        raise CallstreamError("--since must be earlier than --until.")
+    check_span(since, until)
     engine = database.engine(running_settings())
     written = export(engine, kinds or list(Kind), Choice(tenant, since, until), file_format, out)
     lines = (f"{file}: {rows:,} rows" for file, rows in written.items())

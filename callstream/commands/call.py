@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backbone.errors import CallstreamError
+from callstream.options import AsJson
 
 if TYPE_CHECKING:
     from callstream.caller.report import CallReport
@@ -14,7 +15,6 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print the call record as JSON.")]
 Recording = Annotated[Path | None, typer.Option(help="Save what the caller heard, as WAV.")]
 _DEMO = ("say:What are your opening hours?", "say:I would like to speak to a person, please.")
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from callstream.options import AsJson
+
 if TYPE_CHECKING:
     from producers.importing import ImportedCall
 
@@ -16,7 +18,7 @@ def import_ami(
     file: Annotated[Path, typer.Argument(help="AMI text, or a JSON array of events.")],
     tenant: Annotated[str, typer.Option(help="The tenant that the calls belong to.")] = "imported",
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list the calls.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the calls as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Read the calls in a capture from another PBX."""
     import asyncio
