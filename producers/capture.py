@@ -12,8 +12,8 @@ from backbone.errors import CallstreamError
 from producers.events import channel_ids, kind_of
 
 MAX_BYTES = 256 * 1024 * 1024
-# Asterisk's own limit is 150.
-_CHANNEL_ID = re.compile(r"[!-~]{1,150}")
+# Asterisk's own limit is 150. In a record's key, a slash would end the call's id.
+_CHANNEL_ID = re.compile(r"[!-.0-~]{1,150}")
 _LINE_END = re.compile(r"\r*\n|\r")
 # Asterisk 12 replaced these, and changed how channels are named and swapped.
 _OLD_EVENTS = ("dial", "bridge", "link", "masquerade")
@@ -58,7 +58,7 @@ def _check_ids(place: str, event: Headers, kind: str) -> None:
     if not event["Uniqueid"] and kind in ("Newchannel", "Hangup"):
         raise CallstreamError(f"{place}: this {kind} event has no Uniqueid.")
     if not all(_CHANNEL_ID.fullmatch(each) for each in [*ids, event["Linkedid"] or "none"]):
-        raise CallstreamError(f"{place}: this {kind} event has an id that Asterisk can't make.")
+        raise CallstreamError(f"{place}: this {kind} event has a malformed id.")
 
 
 def _json_events(text: str) -> Iterator[tuple[str, Headers]]:
