@@ -67,7 +67,7 @@ def _write(number: int, title: str, steps: ops.UpgradeOps) -> None:
 if __name__ == "__main__":
     written = len(list(_VERSIONS.glob("*.py")))
     if sys.argv[1:]:
-        _write(written + 1, sys.argv[1], _what_is_missing())
+        _write(written + 1, sys.argv[1].strip('. "'), _what_is_missing())
     elif written > 1:
         sys.exit("There are later migrations, so the first must stay. Give the next one a title.")
     else:

@@ -1,18 +1,19 @@
 """Keeps what this version stores, for every later one to open. Run once for each release.
 
-    python -m tests.released.freeze
+    python -m tests.released.freeze [--again]
 
-It needs a running local stack, on which it uses a database of its own.
+It starts servers of its own, or uses those of CALLSTREAM_TEST_HOME.
 """
 
+import argparse
 import asyncio
 import json
 import os
 import random
-import re
 import shutil
 import subprocess
 import tempfile
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -22,6 +23,7 @@ import psutil
 
 from backbone import database, topics
 from backbone.paths import EXAMPLE_AGENTS, SCHEMAS
+from backbone.records import AlertDelivery
 from backbone.schemas import schema_file
 from callstream.stack import Stack
 from processors.orchestrator import prepare
@@ -39,6 +41,9 @@ LINES = ["What are your opening hours?", "Please call me back", "yes", "I want a
 async def store(settings, folder):
     rng, agent = random.Random(1), prepare(folder / "agents" / "northwind")
     calls = [whole_call(ending, rng, f"1.{n}", at=START) for n, ending in enumerate(ENDINGS)]
+    calls[0].act("status", "closed").add(
+        AlertDelivery, tenant="northwind", safety="abuse", channel="console", delivered=True
+    )
     records = [record for call in calls for record in call.records]
     records += await record_call(agent, "2.0", START, LINES)
     for topic in topics.CALL_HISTORY:
@@ -49,21 +54,37 @@ async def store(settings, folder):
         await Projector(engine).apply(entries(records))
 
 
-def main():
-    release, stack = version("callstream"), Stack()
-    folder = HERE / release
-    shutil.copytree(SCHEMAS, SCHEMAS.parent / "released" / release)
-    shutil.copytree(EXAMPLE_AGENTS, folder / "agents", ignore=shutil.ignore_patterns("scenarios"))
+def dump(stack, settings):
     pg_dump = Path(psutil.Process(stack.pids()["postgres"]).exe()).with_name("pg_dump")
-    with tempfile.TemporaryDirectory() as home, isolated(stack.settings(), Path(home)) as settings:
+    address = settings.require("postgres").replace("+psycopg://", "://")
+    command = [pg_dump, "--inserts", "--no-owner", "--no-privileges", "--no-comments", address]
+    lines = subprocess.check_output(command, encoding="utf-8").splitlines()
+    # Without psql's own commands, any client can load it.
+    return "".join(f"{line}\n" for line in lines if line and not line.startswith(("\\", "--")))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--again", action="store_true", help="Only for a version not yet released.")
+    again, release = parser.parse_args().again, version("callstream")
+    kept, schemas = HERE / release, SCHEMAS.parent / "released" / release
+    if kept.exists() and not again:
+        parser.error(f"{release} is frozen already. Raise the version, or give --again.")
+    with ExitStack() as held:
+        scratch = Path(held.enter_context(tempfile.TemporaryDirectory()))
+        if shared := os.environ.get("CALLSTREAM_TEST_HOME"):
+            stack = Stack(Path(shared))
+        else:
+            stack = held.enter_context(Stack(scratch / "infra").start(only=()))
+        settings = held.enter_context(isolated(stack.settings(), scratch / "home"))
+        folder = scratch / release
+        shutil.copytree(EXAMPLE_AGENTS, folder / "agents")
         database.migrate(settings)
         asyncio.run(store(settings, folder))
-        address = re.sub(r"\+\w+://", "://", settings.require("postgres"))
-        command = [pg_dump, "--column-inserts", "--no-owner", "--no-comments", address]
-        dump = subprocess.run(command, env=os.environ, capture_output=True, text=True, check=True)
-    # Without psql's own commands, any client can load it.
-    sql = (line for line in dump.stdout.splitlines() if line and not line.startswith(("\\", "--")))
-    (folder / "database.sql").write_text("\n".join(sql) + "\n")
+        (folder / "database.sql").write_text(dump(stack, settings), encoding="utf-8")
+        for made, place in ((folder, kept), (SCHEMAS, schemas)):
+            shutil.rmtree(place, ignore_errors=True)
+            shutil.copytree(made, place)
 
 
 if __name__ == "__main__":

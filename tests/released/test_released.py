@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from backbone.paths import SCHEMAS
 from backbone.tables import metadata
 from backbone.tables.calls import call_logs, call_states
 from callstream.replay.finding import Selection, recorded_calls
+from callstream.scenarios.format import load as load_scenario
 from processors.orchestrator import prepare
 from processors.orchestrator.state import State
 from sinks.postgres.projector import Projector
@@ -32,16 +34,27 @@ each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: f
 
 def faults(old, new):
     """Why either can't read what the other wrote."""
+    lost = [f"{field} can no longer be {word}" for field, word in words(old) - words(new)]
     old, new = avro.schema.parse(old), avro.schema.parse(new)
     checks = (
         ReaderWriterCompatibilityChecker().get_compatibility(*pair)
         for pair in ((old, new), (new, old))
     )
-    return [
-        sorted(check.messages)
-        for check in checks
-        if check.compatibility is not SchemaCompatibilityType.compatible
-    ]
+    refused = (c for c in checks if c.compatibility is not SchemaCompatibilityType.compatible)
+    return sorted([*lost, *(message for check in refused for message in check.messages)])
+
+
+def words(schema):
+    """To Avro a field of fixed words is any string, but our reader refuses one that it lacks."""
+    found = set()
+
+    def note(part):
+        if listed := re.search(r"One of: (.*)\.$", part.get("doc", "")):
+            found.update((part["name"], word) for word in listed[1].split(", "))
+        return part
+
+    json.loads(schema, object_hook=note)
+    return found
 
 
 @pytest.mark.parametrize("released", RELEASED, ids=lambda file: f"{file.parent.name}/{file.stem}")
@@ -49,16 +62,29 @@ def test_a_schema_is_fully_compatible_with_every_released_version(released):
     assert faults(released.read_text(), (SCHEMAS / released.name).read_text()) == []
 
 
-def test_a_new_field_is_refused_unless_it_has_a_default():
+def test_each_release_has_both_its_schemas_and_its_fixtures():
+    assert RELEASES
+    assert {file.parent.name for file in RELEASED} == {folder.name for folder in RELEASES}
+
+
+CHANGES = {
+    "a new field with a default": ("accent", {"type": "string", "default": ""}, True),
+    "a new field without one": ("accent", {"type": "string"}, False),
+    "a required field removed": ("text", None, False),
+    "another type": ("turn", {"type": "string"}, False),
+    "a wider type, which old readers can't take": ("turn", {"type": "double"}, False),
+    "a fixed word dropped": ("speaker", {"type": "string", "doc": "One of: caller."}, False),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_only_a_change_that_both_versions_can_read_is_let_through(change):
+    name, field, allowed = CHANGES[change]
     old = (SCHEMAS / "utterance.avsc").read_text()
-
-    def with_field(**field):
-        schema = json.loads(old)
-        schema["fields"].append({"name": "accent", "type": "string", **field})
-        return json.dumps(schema)
-
-    assert faults(old, with_field()) == [["accent"]]
-    assert faults(old, with_field(default="")) == []
+    new = json.loads(old)
+    new["fields"] = [one for one in new["fields"] if one["name"] != name]
+    new["fields"] += [{"name": name, **field}] if field else []
+    assert (not faults(old, json.dumps(new))) == allowed
 
 
 def as_published(release, settings):
@@ -77,7 +103,7 @@ def as_published(release, settings):
 
 def restore(release, settings):
     """Load the dump and migrate it. Returns how many rows each table was dumped with."""
-    dump = (release / "database.sql").read_text()
+    dump = (release / "database.sql").read_text(encoding="utf-8")
     with psycopg.connect(settings.require("postgres")) as connection:
         connection.execute(dump)
     database.migrate(settings)
@@ -113,3 +139,6 @@ async def test_a_releases_records_and_tables_open_whole_and_agree(release, bus, 
 def test_a_releases_agent_folders_open(release):
     agents = list(map(prepare, agent_folders(release / "agents")))
     assert [bool(agent.knowledge.articles) for agent in agents] == [True] * 3
+    scenarios = list(map(load_scenario, release.glob("agents/*/scenarios/*.toml")))
+    assert scenarios
+    assert all(scenario.turn for scenario in scenarios)
