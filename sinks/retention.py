@@ -66,9 +66,12 @@ class Sweeper:
         old = await asyncio.to_thread(self.recordings.older_than, horizon)
         await asyncio.to_thread(self.recordings.delete, old)
         due = rows.update().where(rows.c.status == "cleared", rows.c.ended_at < horizon)
+        expiring = due.values(status="expired").returning(rows.c.file_name)
         with outages():
             async with self.engine.begin() as connection:
-                await connection.execute(due.values(status="expired"))
+                # A channel may have an id by which its file can't be told from someone else's.
+                names = list(await connection.scalars(expiring))
+                await asyncio.to_thread(self.recordings.delete, names)
 
     async def delete_unchecked_recordings(self) -> None:
         """A file goes when two sweeps running find its call over and it not cleared.

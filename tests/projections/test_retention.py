@@ -98,6 +98,16 @@ async def test_old_recordings_expire_and_other_files_are_left(settings, engine, 
     assert statuses == {"1.1": "expired", "1.2": "cleared"}
 
 
+async def test_the_recording_of_a_channel_with_an_id_of_its_own_expires_too(
+    settings, projector, sweeper
+):
+    old = Call("own", at=now() - timedelta(days=31)).greet().say_goodbye().end()
+    await projector.apply(entries(old.records))
+    record(settings, "own-1.wav")
+    await sweeper.expire_recordings()
+    assert files(settings) == []
+
+
 def test_a_file_name_in_a_record_cant_delete_outside_the_folder(settings):
     (outside := settings.home / "1.1-1.wav").touch()
     Recordings(settings.recordings).delete(["../1.1-1.wav", str(outside)])
