@@ -19,29 +19,46 @@ import tempfile
 import time
 from collections import Counter
 from datetime import timedelta
+from itertools import chain, islice
 from pathlib import Path
 
 from backbone.bus import open_bus
 from backbone.records import Reply, now
 from callstream.stack import running_settings
 from processors.orchestrator import prepare
+from processors.understanding.words import words_of
 from tests.isolation import environment_of, isolated
 from tests.replay.recording import record_call
+
+DISTINCT_CALLS = 1000
+
+
+def utterances(questions):
+    """No two alike, so that no cache helps: the questions, then each with a word left out."""
+    split = [question.split() for question in questions]
+    shortened = (words[:n] + words[n + 1 :] for n in range(1, 9) for words in split)
+    lines = (" ".join(words) for words in chain(split, shortened))
+    distinct = list({tuple(words_of(line)): line for line in lines}.values())[: 3 * DISTINCT_CALLS]
+    if len(distinct) < 3 * DISTINCT_CALLS:
+        sys.exit("There are too few questions.")
+    return iter(random.Random(1).sample(distinct, len(distinct)))
 
 
 async def generate(settings, folder, questions, calls):
     """Publish the calls, and return the article that answered each turn."""
-    agent, rng, answered = prepare(folder), random.Random(1), {}
+    agent, lines, made, sources = prepare(folder), utterances(questions), [], {}
+    start = now() - timedelta(minutes=5)
     async with open_bus(settings) as bus:
         for number in range(calls):
-            start = now() - timedelta(minutes=5)
-            call_id = f"{int(start.timestamp())}.{number}"
-            records = await record_call(agent, call_id, start, rng.sample(questions, 3))
+            if number < DISTINCT_CALLS:
+                made.append(await record_call(agent, "", start, list(islice(lines, 3))))
+            own = {"call_id": f"{int(start.timestamp())}.{number}"}
+            records = [one.model_copy(update=own) for one in made[number % DISTINCT_CALLS]]
             await bus.publish(*records)
             for reply in records:
                 if isinstance(reply, Reply) and reply.decision.rule == "article":
-                    answered[call_id, reply.turn] = reply.decision.kb_refs[0]
-    return answered
+                    sources[reply.call_id, reply.turn] = reply.decision.kb_refs[0]
+    return sources
 
 
 def replay(settings, folder, *options):

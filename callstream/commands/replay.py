@@ -1,6 +1,7 @@
 """`callstream replay`."""
 
 import asyncio
+import gc
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, get_args
 import typer
 
 from backbone.errors import CallstreamError
-from callstream.options import AsJson, Tenant, Time, save, show
+from callstream.options import AsJson, Tenant, Time, check_span, save, show
 
 if TYPE_CHECKING:
     from callstream.replay.finding import Selection
@@ -48,6 +49,7 @@ def replay(
         raise CallstreamError("--live-model, --html and --check go with --agent.")
     if save_scenario and (agent or len(ids or ()) != 1):
         raise CallstreamError("--save-scenario takes one call's id, and no --agent.")
+    check_span(since, until)
     selection = Selection(ids or (), since, until, tenant, outcome)
     if not agent:
         asyncio.run(_tell(selection, save_scenario, as_json))
@@ -99,18 +101,27 @@ async def _tell(selection: "Selection", scenario: Path | None, as_json: bool) ->
 async def _compare(selection: "Selection", folder: Path, live_model: bool) -> "Comparison":
     from backbone.agents import Agents
     from backbone.bus import open_bus
-    from callstream.replay.what_if import compare
+    from callstream.replay.what_if import SameThread, compare
     from callstream.stack import running_settings
     from processors.models import LiveModels
     from processors.orchestrator import prepare
 
     settings, agent = running_settings(), prepare(folder)
-    if not selection.ids and not selection.tenant:
+    if not selection.ids:
         # An edited copy is usually in a folder of another name.
         serving = Agents(settings.agents).by_id.values()
-        namesake = next((one for one in serving if one.settings.name == agent.settings.name), None)
-        selection = replace(selection, tenant=(namesake or agent.agent).tenant)
-        typer.echo(f"Replaying the calls of the tenant {selection.tenant}.", err=True)
+        own = [one for one in serving if selection.tenant in (None, one.tenant)]
+        alike = [one for one in own if one.settings.name == agent.settings.name]
+        alike = [one for one in own if one.id == agent.agent.id] or alike
+        if len(alike) > 1:
+            names = " or ".join(one.id for one in alike)
+            raise CallstreamError(f"This may be a copy of {names}. Give its folder that name.")
+        if alike or not selection.tenant:
+            selection = replace(selection, agent=(alike or [agent.agent])[0].id)
+            typer.echo(f"Replaying the calls that were routed to {selection.agent}.", err=True)
+    asyncio.get_running_loop().set_default_executor(SameThread())
+    # The collector need not walk the agent and the imported modules for each batch.
+    gc.freeze()
     models = LiveModels()
     try:
         async with open_bus(settings) as bus:

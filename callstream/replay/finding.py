@@ -1,7 +1,8 @@
 """Choosing calls from the topics alone."""
 
 import re
-from collections.abc import AsyncGenerator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -9,9 +10,11 @@ from datetime import UTC, datetime, timedelta
 from backbone import session
 from backbone.bus import Bus, Entry
 from backbone.bus.by_call import whole_calls
+from backbone.bus.reading import key_of
 from backbone.errors import CallstreamError
-from backbone.records import CallRecord, SessionEvent, now
-from backbone.topics import COMPACTION_LAG, SESSION_EVENTS, Topic, partition_of
+from backbone.records import CallRecord, Route, SessionEvent, now
+from backbone.session.standing import route_of
+from backbone.topics import COMPACTION_LAG, SESSION_EVENTS, Topic, call_of, partition_of
 
 # Asterisk makes a Uniqueid from the time, after the system's name if it has one.
 _START_IN_ID = re.compile(r"(?:^|-)(\d{10})\.\d+$")
@@ -35,10 +38,13 @@ class Selection:
     until: datetime | None = None
     tenant: str | None = None
     outcome: str | None = None
+    # The folder of the agent that the call was routed to.
+    agent: str | None = None
 
-    def takes(self, call: session.CallView) -> bool:
+    def takes(self, call: session.CallView, route: Route | None) -> bool:
         return (
-            self.tenant in (None, call.tenant)
+            self.agent in (None, route and route.agent)
+            and self.tenant in (None, call.tenant)
             and self.outcome in (None, call.outcome)
             and (self.since is None or self.since <= call.started_at)
             and (self.until is None or call.started_at < self.until)
@@ -59,53 +65,91 @@ async def recorded_calls(
             records = [record for record in latest.values() if isinstance(record, CallRecord)]
             # Without its start, a call began before `since`, or has partly passed its retention.
             if records and (selection.ids or _event(entries, "call_started", "routed")):
-                view = session.view(session.fold(records))
-                if selection.takes(view):
+                view = session.view(folded := session.fold(records))
+                if selection.takes(view, route_of(folded)):
                     yield RecordedCall(view, records)
 
 
 async def _by_id(
     bus: Bus, topics: Sequence[Topic], ids: Sequence[str]
 ) -> AsyncGenerator[list[Entry]]:
-    for call_id in dict.fromkeys(ids):
-        entries = await _one_call(bus, topics, call_id)
-        if not entries or await _erased(bus, entries):
-            raise CallstreamError(
-                f"There is no call {call_id} on the topics. It may be erased, or past retention."
-            )
-        yield entries
+    by_partition: dict[int, set[str]] = defaultdict(set)
+    for call_id in ids:
+        by_partition[partition_of(call_id, bus.partitions)].add(call_id)
+    for partition, wanted in by_partition.items():
+        share = _Share(bus, topics, partition)
+        by_hour: dict[datetime, dict[str, datetime]] = defaultdict(dict)
+        for call_id in wanted:
+            if start := _start_of(call_id):
+                by_hour[start.replace(minute=0, second=0)][call_id] = start
+        _refuse(await share.erased(wanted))
+        for hour in sorted(by_hour):
+            async for entries in share.calls_begun(by_hour[hour]):
+                wanted.remove(entries[0].call_id)
+                yield entries
+        # These were imported long after they began, or the PBX's clock is far from ours.
+        calls = await share.read(wanted) if wanted else {}
+        _refuse(wanted - calls.keys())
+        for entries in calls.values():
+            yield entries
 
 
-async def _one_call(bus: Bus, topics: Sequence[Topic], call_id: str) -> list[Entry]:
-    """Read the call's partition from the time in its id, and only as far as the call went."""
+@dataclass(frozen=True)
+class _Share:
+    """One partition of each topic."""
 
-    async def read(since: datetime | None, until: datetime | None) -> list[Entry]:
-        share = [partition_of(call_id, bus.partitions)]
-        batches = bus.read(
-            topics, since=since, until=until, partitions=share, wanted=call_id.__eq__
+    bus: Bus
+    topics: Sequence[Topic]
+    partition: int
+
+    async def calls_begun(self, starts: dict[str, datetime]) -> AsyncGenerator[list[Entry]]:
+        """Reads from about these times, and only as far as the calls went."""
+        since, until = min(starts.values()) - _AFTERMATH, max(starts.values()) + _FIRST_SPAN
+        unended = list(starts)
+        while unended:
+            calls, unended = await self.read(set(unended), since, until), []
+            for call_id, entries in calls.items():
+                if _event(entries, "call_started"):
+                    ended = _event(entries, "ended")
+                    if until > now() or (ended and ended.at + _AFTERMATH < until):
+                        yield entries
+                    else:
+                        unended.append(call_id)
+            until += 3 * (until - since)
+
+    async def read(
+        self, ids: set[str], since: datetime | None = None, until: datetime | None = None
+    ) -> dict[str, list[Entry]]:
+        calls: dict[str, list[Entry]] = defaultdict(list)
+        share, wanted = [self.partition], ids.__contains__
+        async for batch in self.bus.read(
+            self.topics, since=since, until=until, partitions=share, wanted=wanted
+        ):
+            _refuse([entry.call_id for entry in batch if entry.record is None])
+            for entry in batch:
+                calls[entry.call_id].append(entry)
+        return calls
+
+    async def erased(self, ids: set[str]) -> set[str]:
+        """An erased call stays until compaction, and its tombstones may be far behind it."""
+        horizon = now() - 3 * COMPACTION_LAG
+        first = min(min(_start_of(one) or horizon, now()) for one in ids)
+        since = max(horizon, first - _AFTERMATH)
+        batches = self.bus.read_raw([SESSION_EVENTS], since=since, partitions=[self.partition])
+        buried = {call_of(key_of(m)) async for batch in batches for m in batch if m.value is None}
+        return buried & ids
+
+
+def _start_of(call_id: str) -> datetime | None:
+    stamp = _START_IN_ID.search(call_id)
+    return datetime.fromtimestamp(int(stamp[1]), UTC) if stamp else None
+
+
+def _refuse(missing: Collection[str]) -> None:
+    if missing:
+        raise CallstreamError(
+            f"There is no call {min(missing)} on the topics. It may be erased, or past retention."
         )
-        return [entry async for batch in batches for entry in batch]
-
-    if stamp := _START_IN_ID.search(call_id):
-        start, span = datetime.fromtimestamp(int(stamp[1]), UTC), _FIRST_SPAN
-        # The PBX's clock may be ahead of ours.
-        while entries := await read(start - _AFTERMATH, start + span):
-            ended = _event(entries, "ended")
-            if start + span > now() or (ended and ended.at + _AFTERMATH < start + span):
-                return entries
-            span *= 4
-    # An imported call was published long after it began.
-    return await read(None, None)
-
-
-async def _erased(bus: Bus, entries: Sequence[Entry]) -> bool:
-    """An erased call's records stay until compaction, and its tombstones may be far behind them."""
-    call_id, partition = entries[0].call_id, entries[0].partition
-    times = (entry.record.at for entry in entries if isinstance(entry.record, CallRecord))
-    since = max([now() - 3 * COMPACTION_LAG, *times])
-    batches = bus.read([SESSION_EVENTS], since=since, partitions=[partition], wanted=call_id.__eq__)
-    later = [entry async for batch in batches for entry in batch]
-    return any(entry.record is None for entry in (*entries, *later))
 
 
 def _event(entries: Sequence[Entry], *kinds: str) -> SessionEvent | None:

@@ -86,7 +86,7 @@ def _where(place: Place) -> str:
 
 def _label(conduct: Conduct) -> str:
     tools = (f"{tool.name} {tool.arguments_json}" for tool in conduct.tool_calls)
-    parts = (conduct.action, conduct.handoff_code, *conduct.kb_refs[:1], *tools)
+    parts = (conduct.action, conduct.handoff_code, *conduct.sources, *tools)
     return ", ".join(filter(None, parts))
 
 

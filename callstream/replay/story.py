@@ -1,5 +1,6 @@
 """A call's records as one time line."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from pydantic import BaseModel
@@ -45,7 +46,9 @@ class Story(BaseModel):
 def story_of(call: RecordedCall) -> Story:
     decided = session.decisions(call.records)
     others = (record for record in call.records if not isinstance(record, Reply | Utterance))
-    told = filter(None, map(_moment, [*others, *session.transcript(call.records), *decided]))
+    unused = _never_accepted(decided, call.records)
+    shown = [*others, *session.transcript(call.records), *decided]
+    told = filter(None, (_moment(record, record in unused) for record in shown))
     return Story(
         **call.view.model_dump(include={"call_id", "tenant", "outcome", "started_at"}),
         turns=sum(reply.turn > 0 for reply in decided),
@@ -53,7 +56,17 @@ def story_of(call: RecordedCall) -> Story:
     )
 
 
-def _moment(record: CallRecord) -> Moment | None:
+def _never_accepted(decided: Sequence[Reply], records: Sequence[CallRecord]) -> list[Reply]:
+    """The caller had left or gone on, or the gateway had given up waiting."""
+    accepted = {
+        (event.epoch, event.turn, event.detail)
+        for event in records
+        if isinstance(event, SessionEvent) and event.kind == "decision_accepted"
+    }
+    return [one for one in decided if (one.epoch, one.turn, str(one.revision)) not in accepted]
+
+
+def _moment(record: CallRecord, unused: bool) -> Moment | None:
     if isinstance(record, Utterance):
         text = record.text + (" [interrupted]" if record.barge_in_interrupted else "")
         at = record.started_at or record.at
@@ -61,7 +74,8 @@ def _moment(record: CallRecord) -> Moment | None:
     source, *parts = _described(record) or (None,)
     if source is None:
         return None
-    return Moment(at=record.at, source=source, text=" ".join(filter(None, parts)))
+    text = " ".join(filter(None, parts)) + " [not acted on]" * unused
+    return Moment(at=record.at, source=source, text=text)
 
 
 def _described(record: CallRecord) -> tuple[str | None, ...]:
@@ -73,8 +87,8 @@ def _described(record: CallRecord) -> tuple[str | None, ...]:
                 *map(fields.get, ("UserEvent", "Channel", "Queue", "Cause-txt")),
             )
         case SessionEvent(kind=kind, route=route, handoff=handoff) if kind not in _BOOKKEEPING:
-            routed = route and f"{route.mode} ({route.reason})"
-            return "session", kind, record.detail, routed, handoff and handoff.code
+            routed = f"{route.mode} ({route.reason})" if route else None
+            return "session", kind, record.detail, routed, handoff.code if handoff else None
         case Reply(decision=decision) if decision:
             sources = ", ".join(decision.kb_refs)
             return (

@@ -4,20 +4,27 @@ A recorded decision holds its whole request, with the clock, context and dialogu
 turn is decided again from exactly what it saw. Nothing is published.
 """
 
-from collections.abc import Callable
-from typing import Literal
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
 
 from backbone import session
 from backbone.bus import Bus
 from backbone.records import Decision, HandoffCode, Reply, ToolCall, TurnContext
-from backbone.topics import DECISIONS, SESSION_EVENTS, TOOL_RESULTS
-from callstream.replay.finding import RecordedCall, Selection, recorded_calls
+from backbone.topics import CALL_HISTORY, DECISIONS, SESSION_EVENTS
+from callstream.replay.finding import Selection, recorded_calls
 from processors.models import Models, RecordedModels
 from processors.orchestrator import ReadyAgent, decide
+from processors.understanding import read_ahead
 
+T = TypeVar("T")
 Kind = Literal["action", "handoff_code", "tool_call", "source", "reply"]
+
+# Two batches must fit among the vectors that the encoder keeps.
+_BATCH_TURNS = 400
 
 
 class Conduct(BaseModel):
@@ -34,10 +41,10 @@ class Conduct(BaseModel):
     def of(cls, decision: Decision) -> "Conduct":
         return cls(**decision.model_dump(include=set(cls.model_fields)))
 
-
-def _sources(conduct: Conduct) -> tuple[str, ...]:
-    """The runners-up of an answer are never heard, and any edit may reorder them."""
-    return conduct.kb_refs[: 2 if conduct.rule == "ask_which" else 1]
+    @property
+    def sources(self) -> tuple[str, ...]:
+        """The runners-up of an answer are never heard, and any edit may reorder them."""
+        return self.kb_refs[: 2 if self.rule == "ask_which" else 1]
 
 
 # The gravest first: a change is filed under the first kind that it has.
@@ -45,7 +52,7 @@ ASPECTS: dict[Kind, Callable[[Conduct], object]] = {
     "action": lambda conduct: conduct.action,
     "handoff_code": lambda conduct: conduct.handoff_code,
     "tool_call": lambda conduct: conduct.tool_calls,
-    "source": _sources,
+    "source": lambda conduct: conduct.sources,
     "reply": lambda conduct: conduct.reply_text,
 }
 
@@ -82,12 +89,12 @@ class Comparison(BaseModel):
         grouped = {kind: [diff for diff in self.diffs if diff.kind == kind] for kind in ASPECTS}
         return {kind: diffs for kind, diffs in grouped.items() if diffs}
 
-    async def add(self, call: RecordedCall, agent: ReadyAgent, live: Models | None) -> None:
+    async def add(self, replies: Sequence[Reply], agent: ReadyAgent, live: Models | None) -> None:
         self.calls += 1
         changed_before = self.changed
         # Tool calls that the changed agent doesn't make, so that their results don't hold.
         dropped: set[ToolCall] = set()
-        for reply in session.decisions(call.records):
+        for reply in replies:
             if reply.decision and reply.request:
                 self.turns += reply.turn > 0
                 place = Place(
@@ -127,10 +134,48 @@ async def _again(
     return decided.decision
 
 
+class SameThread(ThreadPoolExecutor):
+    """For a loop that only replays. A live turn changes threads so as not to hold up other calls,
+    which here would be a third of its cost."""
+
+    def submit(self, work: Callable[..., T], /, *args: Any, **options: Any) -> Future[T]:
+        done: Future[T] = Future()
+        done.set_result(work(*args, **options))
+        return done
+
+
 async def compare(
     bus: Bus, selection: Selection, agent: ReadyAgent, live: Models | None = None
 ) -> Comparison:
     comparison = Comparison()
-    async for call in recorded_calls(bus, (SESSION_EVENTS, DECISIONS, TOOL_RESULTS), selection):
-        await comparison.add(call, agent, live)
+
+    async def add(calls: Sequence[list[Reply]]) -> None:
+        for replies in calls:
+            await comparison.add(replies, agent, live)
+
+    ready: list[list[Reply]] = []
+    with ThreadPoolExecutor(1) as encoder:
+        async for batch in _batches(bus, selection):
+            heard = [reply.request.heard for call in batch for reply in call if reply.request]
+            # The encoder works on this batch, on other cores, while the one before it is decided.
+            reading = encoder.submit(read_ahead, heard, agent.settings.language)
+            await add(ready)
+            await asyncio.wrap_future(reading)
+            ready = batch
+    await add(ready)
+    for found in (comparison.diffs, comparison.unresolved_turns):
+        found.sort(key=lambda place: (place.call_id, place.turn))
     return comparison
+
+
+async def _batches(bus: Bus, selection: Selection) -> AsyncIterator[list[list[Reply]]]:
+    """The decisions of whole calls."""
+    batch: list[list[Reply]] = []
+    # An outcome also rests on what was said and done.
+    topics = CALL_HISTORY if selection.outcome else (SESSION_EVENTS, DECISIONS)
+    async for call in recorded_calls(bus, topics, selection):
+        batch.append(session.decisions(call.records))
+        if sum(map(len, batch)) >= _BATCH_TURNS:
+            yield batch
+            batch = []
+    yield batch

@@ -9,9 +9,9 @@ import tomli_w
 from pydantic import AwareDatetime, ValidationError, model_validator
 
 from backbone import session
-from backbone.agents import Table
 from backbone.errors import CallstreamError, faults_in
 from backbone.records import Decision, HandoffCode, Record, Safety
+from backbone.tools import Table
 from callstream.caller.switchboard import DEFAULT_CALLER
 
 MAX_BYTES = 1024 * 1024
@@ -37,7 +37,7 @@ class Exchange(Table):
         return self
 
     @classmethod
-    def telling(cls, decisions: Sequence[Decision]) -> Self:
+    def telling(cls, decisions: Sequence[Decision]) -> "Exchange":
         """What happened in a turn: its decision, and those on the results of its tools."""
         first, last = decisions[0], decisions[-1]
         return cls.model_construct(

@@ -10,16 +10,16 @@ from processors.models import RecordedModels
 from processors.orchestrator import decide
 
 
-async def record_call(agent, call_id, start, lines, models=None, tenant=None):
+async def record_call(agent, call_id, start, lines, models=None, route=None):
     route = Route(
         mode="ai",
         reason="ai_first",
-        tenant=tenant or agent.agent.tenant,
+        tenant=agent.agent.tenant,
         queue="bank",
         handoff_queue="bank",
         agent=agent.agent.id,
         parties=Parties(caller_number="+12025550177"),
-    )
+    ).model_copy(update=route)
     conversation, records, ticks = Conversation(call_id, route), [], count(1)
 
     def add(record, **fields):

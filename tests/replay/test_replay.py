@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import shutil
@@ -14,9 +15,11 @@ from backbone.paths import EXAMPLE_AGENTS
 from backbone.records import now
 from callstream.cli import app
 from callstream.replay.finding import Selection, recorded_calls
+from callstream.replay.story import story_of
 from callstream.replay.what_if import compare
 from processors.orchestrator import prepare
 from tests.isolation import environment_of
+from tests.projections.calls import Call, publish
 from tests.replay.recording import record_call
 
 BANK = EXAMPLE_AGENTS / "northwind"
@@ -52,14 +55,14 @@ def edit(file, old, new):
 
 @pytest.fixture
 async def calls(bus, bank):
-    """Three calls of the bank's, an hour apart, and one of another tenant's."""
+    """Three calls of the bank's agent, an hour apart, and one of another tenant's."""
     scripts = [[LOST, f"<b>{HOURS}", PERSON], [LOST], [HOURS, LOST], [HOURS]]
     ids = []
     for place, lines in enumerate(scripts):
         start = now() - timedelta(hours=len(scripts) - place)
         ids.append(f"{int(start.timestamp())}.{place}")
-        tenant = "other" if place == 3 else None
-        await bus.publish(*await record_call(bank, ids[-1], start, lines, tenant=tenant))
+        other = {"tenant": "other", "agent": "other"} if place == 3 else {}
+        await bus.publish(*await record_call(bank, ids[-1], start, lines, route=other))
     return ids
 
 
@@ -103,10 +106,46 @@ async def test_an_erased_or_unknown_call_is_not_shown(bus, calls):
             await chosen(bus, ids=[call_id])
 
 
+async def test_a_call_is_found_whole_by_its_id_however_wrong_the_pbxs_clock_is(bus, bank):
+    made = {}
+    for minutes in (0, 0, 11, 90, -90, -60 * 24):
+        call_id = f"{int(now().timestamp()) + 60 * minutes}.{len(made)}"
+        made[call_id] = await record_call(bank, call_id, now(), [])
+        await bus.publish(*made[call_id])
+    found = recorded_calls(bus, topics.CALL_HISTORY, Selection([*made, call_id]))
+    counts = sorted([(call.view.call_id, len(call.records)) async for call in found])
+    assert counts == sorted((call_id, len(records)) for call_id, records in made.items())
+
+
+async def test_a_decision_that_the_gateway_never_accepted_is_shown_as_such(bus):
+    await publish(bus, [Call().greet().ask().decide("Boats?", "No.").end()])
+    [call] = [one async for one in recorded_calls(bus, topics.CALL_HISTORY, Selection())]
+    decided = [moment.text for moment in story_of(call).timeline if moment.source == "decision"]
+    assert [text.endswith("[not acted on]") for text in decided] == [False, False, True]
+
+
+async def test_an_outcome_chooses_the_same_calls_to_show_and_to_decide_again(bus, bank):
+    await publish(bus, [Call().greet().ask().utter("caller", "And on Sundays?").end()])
+    assert await chosen(bus, outcome="abandoned") == ["1700000000.1"]
+    assert (await compare(bus, Selection(outcome="abandoned"), bank)).calls == 1
+
+
+@pytest.mark.parametrize("name", ["replay", "tail", "export"])
+def test_an_empty_tenant_is_refused_rather_than_taken_for_all(command, name):
+    assert command(name, "--tenant", "").exit_code == 2
+
+
 def test_the_same_agent_changes_nothing(calls, command, copy):
     result = command("replay", "--agent", copy, "--check", "--json")
     counts = json.loads(result.stdout)
     assert (counts["calls"], counts["turns"], counts["changed"], result.exit_code) == (3, 6, 0, 0)
+
+
+async def test_the_calls_of_a_tenants_other_agent_are_left_out(bus, bank, calls, command, copy):
+    await bus.publish(*await record_call(bank, "1.1", now(), [HOURS], route={"agent": "loans"}))
+    for options in ((), ("--tenant", "northwind")):
+        result = await asyncio.to_thread(command, "replay", "--agent", copy, "--json", *options)
+        assert json.loads(result.stdout)["calls"] == 3
 
 
 def test_an_edited_answer_changes_the_turns_that_used_it_and_no_others(calls, command, copy):
