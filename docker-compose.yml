@@ -121,6 +121,7 @@ services:
     command:
       - postgres
       - --max_connections=200
+      - --shared_buffers=512MB
       - --log_error_verbosity=terse
       - --log_min_error_statement=panic
     environment:

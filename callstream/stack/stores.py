@@ -22,6 +22,8 @@ POSTGRES_OPTIONS = (
     "max_connections=200",
     "timezone=UTC",
     "jit=off",
+    # Holds the transcripts of 100,000 calls, for search. Pages take memory only once used.
+    "shared_buffers=512MB",
     # A failed statement and its details may quote a caller.
     "log_error_verbosity=terse",
     "log_min_error_statement=panic",
