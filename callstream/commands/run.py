@@ -1,5 +1,6 @@
 """`callstream run`."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -13,6 +14,8 @@ app = typer.Typer()
 @app.command()
 def run(service: Annotated[str, typer.Argument(help=", ".join(SERVICES))]) -> None:
     """Run one service in the foreground."""
+    # Imports make no garbage, and looking for some would add a fifth to a restart.
+    gc.disable()
     import importlib
     import logging
 
@@ -26,6 +29,8 @@ def run(service: Annotated[str, typer.Argument(help=", ".join(SERVICES))]) -> No
     settings = Settings.load()
     log_as_json(settings.service_name or service)
     serve = importlib.import_module(SERVICES[service]).serve
+    gc.freeze()
+    gc.enable()
     try:
         uvloop.run(run_service(service, serve, settings))
     except CallstreamError:
