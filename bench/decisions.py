@@ -56,7 +56,7 @@ async def measure(settings, agent, questions, calls, seconds):
             await asyncio.sleep(rng.uniform(4, 8))
             await turn(conversation, "speech", next(questions))
 
-    async with open_bus(settings) as bus, bus.tail([topics.DECISIONS]) as tail:
+    async with open_bus(settings) as bus, bus.tail([topics.DECISIONS], rest=0) as tail:
         listening = asyncio.create_task(listen(tail))
         await asyncio.gather(*(call(n, time.monotonic() + seconds) for n in range(calls)))
         listening.cancel()

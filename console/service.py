@@ -74,7 +74,7 @@ async def serve(service: Service) -> None:
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         async with (
-            bus.tail(ANSWER_TOPICS, wanted=asking.awaits) as tail,
+            bus.tail(ANSWER_TOPICS, wanted=asking.awaits, rest=0.2) as tail,
             asyncio.TaskGroup() as group,
         ):
             background = [

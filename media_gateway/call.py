@@ -9,7 +9,7 @@ from typing import Any
 
 from backbone.bus import Bus
 from backbone.errors import cause_of
-from backbone.records import Record
+from backbone.records import Record, SessionEvent, Utterance
 from media_gateway import metrics
 from media_gateway.audiosocket import Line
 from media_gateway.ear import Ear
@@ -27,6 +27,14 @@ log = logging.getLogger(__name__)
 
 # A trunk that suppresses silence sends nothing at all once the caller stops.
 _TICKS_WITHOUT_AUDIO = 12
+_PROGRESS = ("reply_started", "decision_accepted", "sentence_played")
+
+
+def _only_tells(record: Record) -> bool:
+    """Nobody waits for these, and they are most of a turn's records."""
+    return isinstance(record, Utterance) or (
+        isinstance(record, SessionEvent) and record.kind in _PROGRESS
+    )
 
 
 class Call:
@@ -126,7 +134,7 @@ class Call:
         for action in actions:
             match action:
                 case Record():
-                    self._bus.send(action)
+                    self._bus.send(action, hurry=not _only_tells(action))
                     metrics.observe(action)
                 case events.OpenStretch():
                     self._stretch = self._listener().stretch()

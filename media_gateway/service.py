@@ -1,6 +1,7 @@
 """The gateway service: it wires the parts, feeds them from the bus, and drains at SIGTERM."""
 
 import asyncio
+import gc
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -38,6 +39,8 @@ async def serve(service: Service) -> None:
         repertoire = Repertoire(agents, providers)
         await repertoire.load()
         detector = await asyncio.to_thread(SpeechDetector)
+        # What was loaded lives on, and a walk through it would hold up every call's audio.
+        gc.freeze()
         async with service.bus() as bus:
             await Gateway(service, own, bus, repertoire, Switchboard(detector)).run()
 
@@ -60,7 +63,7 @@ class Gateway:
         listener = await self._bind()
         async with (
             bus.tail([topics.SESSION_EVENTS], since=now() - HORIZON) as sessions,
-            bus.tail(_ANSWERS, wanted=self._is_ours) as answers,
+            bus.tail(_ANSWERS, wanted=self._is_ours, rest=0) as answers,
             asyncio.TaskGroup() as group,
         ):
             self._admission = Admission(

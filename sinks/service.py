@@ -26,6 +26,8 @@ TOPICS = (*topics.CALL_HISTORY, topics.DEAD_LETTERS)
 _HOUR = timedelta(hours=1)
 _RECORDING_GRACE = timedelta(minutes=2)
 _STATEMENT_SECONDS = 30
+# Seconds between batches. A transaction costs as much as dozens of records in it.
+_REST = 1
 
 BATCH_SECONDS = Histogram("callstream_projection_seconds", "The time to store a batch of records.")
 
@@ -41,7 +43,7 @@ async def serve(service: Service) -> None:
         store = partial(_store, bus, Projector(engine), recordings)
         mirror, sweeper = LiveSink(bus, live), Sweeper(engine, recordings, retention)
         await service.until_stopped(
-            bus.consume("sinks-postgres", TOPICS, store, on_assign=service.assigned),
+            bus.consume("sinks-postgres", TOPICS, store, on_assign=service.assigned, rest=_REST),
             mirror.read(),
             mirror.write(),
             repeat(partial(apply_retention, settings), _HOUR),

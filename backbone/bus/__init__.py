@@ -11,7 +11,7 @@ from aiokafka.errors import KafkaError
 from backbone.bus.connection import BrokerDown, client_options, ensure_topics, stop_soon
 from backbone.bus.group import Handler, Member, OnAssign
 from backbone.bus.outbox import PATIENT_ACK_SECONDS, Outbox
-from backbone.bus.reading import Entry, Reader, Tail
+from backbone.bus.reading import REST_SECONDS, Entry, Reader, Tail
 from backbone.bus.spool import Message, Spool
 from backbone.codec import Codec
 from backbone.records import Record
@@ -34,9 +34,12 @@ class Bus(Reader):
         """False from a `send` that the broker did not take until the spool is empty again."""
         return self._outbox.healthy
 
-    def send(self, record: Record) -> None:
-        """Never waits. Records keep their order, and go by the spool if the broker is down."""
-        self._outbox.put(self._message(record))
+    def send(self, record: Record, *, hurry: bool = True) -> None:
+        """Never waits. Records keep their order, and go by the spool if the broker is down.
+
+        With no `hurry`, a busy service holds it for up to 0.1 s, to go with the next that has.
+        """
+        self._outbox.put(self._message(record), hurry=hurry)
 
     def send_raw(self, message: Message) -> None:
         """As `send`, for a tombstone."""
@@ -61,14 +64,16 @@ class Bus(Reader):
         handle: Handler,
         *,
         on_assign: OnAssign | None = None,
+        rest: float = REST_SECONDS,
     ) -> None:
         """Handle this member's share of the topics until cancelled. A new group starts at the top.
 
         If `handle` raises `Outage`, the batch is tried until it passes. Any other error makes a
         dead letter of the record behind it, and the others of its batch may be handled again.
         `on_assign` gets this member's partitions after each rebalance, before their records.
+        `rest` is the least time between two batches, but for a backlog.
         """
-        await Member(self, self.send, self.flush, group, handle, on_assign).run(topics)
+        await Member(self, self.send, self.flush, group, handle, on_assign, rest).run(topics)
 
     def _message(self, record: Record) -> Message:
         topic = topic_of(record)

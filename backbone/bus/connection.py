@@ -39,9 +39,12 @@ def client_options(settings: Settings) -> dict[str, Any]:
 
 
 async def stop_soon(stopping: Awaitable[None]) -> None:
-    """aiokafka's `stop` waits for a broker that may never answer."""
-    with suppress(TimeoutError, KafkaError):
-        await asyncio.wait_for(stopping, _STOP_SECONDS)
+    """aiokafka's `stop` waits for a broker that may never answer.
+
+    It may also raise the cancellation of a fetch of its own, which must not pass for ours.
+    """
+    with suppress(TimeoutError):
+        await asyncio.wait_for(asyncio.gather(stopping, return_exceptions=True), _STOP_SECONDS)
 
 
 async def ensure_topics(settings: Settings) -> int:

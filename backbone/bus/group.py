@@ -17,7 +17,7 @@ from aiokafka.errors import KafkaError
 from prometheus_client import Counter, Gauge
 
 from backbone.bus.connection import BrokerDown
-from backbone.bus.reading import RETRY_SECONDS, Entry, Reader, key_of
+from backbone.bus.reading import RETRY_SECONDS, Entry, Fetching, Reader, key_of
 from backbone.errors import Outage, cause_of
 from backbone.records import DeadLetter, Record, now
 from backbone.topics import MAX_RECORD_BYTES, Topic, call_of
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 SESSION_MS = 2000
 _COMMIT_SECONDS = 0.5
 _BATCH = 1000
+# With no records, a member looks this often for a new assignment.
+_LOOK_SECONDS = 0.2
 # A dead letter keeps this much of a value, which leaves room for its own fields.
 DEAD_VALUE_BYTES = MAX_RECORD_BYTES - 8192
 
@@ -47,6 +49,7 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
     group: str
     handle: Handler
     on_assign: OnAssign | None
+    rest: float
     _handled: dict[TopicPartition, int] = field(default_factory=dict)
     _busy: asyncio.Lock = field(default_factory=asyncio.Lock)
     _assigned: set[int] | None = None
@@ -72,15 +75,15 @@ class Member(ConsumerRebalanceListener):  # type: ignore[misc]
         ) as self._consumer:
             self._consumer.subscribe([prefix + topic.name for topic in topics], listener=self)
             committing = asyncio.create_task(self._commit_often())
+            fetching = Fetching(self._consumer, self.rest)
             try:
                 while True:
-                    await self._next_batch()
+                    await self._take(await fetching.batch(_LOOK_SECONDS, _BATCH))
             finally:
                 committing.cancel()
                 await asyncio.gather(committing, self._commit(), return_exceptions=True)
 
-    async def _next_batch(self) -> None:
-        found = await self._consumer.getmany(timeout_ms=100, max_records=_BATCH)
+    async def _take(self, found: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         async with self._busy:
             if self._assigned is not None:
                 if self.on_assign:

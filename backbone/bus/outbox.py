@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 PATIENT_ACK_SECONDS = 10
 _RETRY_SECONDS = 0.25
 _SPOOL_BATCH = 500
+# A record that is in no hurry is not sent sooner than this after the last request.
+_GATHER_SECONDS = 0.1
 _FLEETING = {topic.name for topic in topics.ALL if topic.keeps == "fleeting"}
 
 BROKER_UP = Gauge("callstream_broker_up", "Whether the broker takes this service's records.")
@@ -40,18 +43,26 @@ class Outbox:
         self._wake = asyncio.Event()
         self._settled = asyncio.Event()
         self._settled_count = 0
+        self._sent_at = 0.0
+        self._gathering: asyncio.TimerHandle | None = None
         self.healthy = not spool.oldest(1)
 
-    def put(self, message: Message) -> None:
-        if self.healthy:
-            self._waiting.append(message)
-            self._wake.set()
-        else:
+    def put(self, message: Message, *, hurry: bool = True) -> None:
+        if not self.healthy:
             self._keep([message])
+            return
+        self._waiting.append(message)
+        wait = 0 if hurry else self._sent_at + _GATHER_SECONDS - time.monotonic()
+        if wait <= 0:
+            self._wake.set()
+        elif not self._gathering:
+            self._gathering = asyncio.get_running_loop().call_later(wait, self._wake.set)
 
     async def flush(self) -> None:
         """Return once all that was put is with the broker or on disk."""
         goal = self._settled_count + len(self._waiting)
+        if self._gathering:
+            self._wake.set()
         while self._settled_count < goal:
             self._settled.clear()
             await self._settled.wait()
@@ -84,7 +95,9 @@ class Outbox:
             self._set_aside()
 
     async def _send_waiting(self) -> None:
-        batch = list(self._waiting)
+        if self._gathering:
+            self._gathering.cancel()
+        batch, self._sent_at, self._gathering = list(self._waiting), time.monotonic(), None
         try:
             await self.deliver(batch, self._ack_seconds)
         except BrokerDown:

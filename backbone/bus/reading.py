@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
@@ -21,8 +22,11 @@ from backbone.topics import ALL, Topic, call_of, partition_of
 log = logging.getLogger(__name__)
 
 # The broker answers as soon as it has a record, so this sets only the idle polling rate and the
-# worst delay after a slow handler.
-FETCH_WAIT_MS = 200
+# worst delay after a rebalance.
+FETCH_WAIT_MS = 400
+# A fetch costs both ends far more than a record does. So a reader rests after each batch: a lone
+# record comes at once, and on a busy topic none waits longer than this.
+REST_SECONDS = 0.1
 RETRY_SECONDS = 0.5
 _STALL_SECONDS = 15
 _CLOCK_SKEW = timedelta(seconds=5)
@@ -45,6 +49,29 @@ class Entry:
     @property
     def call_id(self) -> str:
         return call_of(self.key)
+
+
+@dataclass
+class Fetching:
+    """A consumer's batches, with `rest` seconds between two unless there is a backlog."""
+
+    consumer: AIOKafkaConsumer
+    rest: float
+    _rested_at: float | None = None
+
+    async def batch(self, seconds: float, most: int) -> dict[TopicPartition, list[ConsumerRecord]]:
+        consumer = self.consumer
+        if self._rested_at is not None:
+            await asyncio.sleep(self._rested_at - time.monotonic())
+            self._rested_at = None
+            consumer.resume(*consumer.paused())
+        found: dict[TopicPartition, list[ConsumerRecord]]
+        found = await consumer.getmany(timeout_ms=1000 * seconds, max_records=most)
+        if self.rest and 0 < sum(map(len, found.values())) < most:
+            # Otherwise aiokafka fetches ahead, and the next batch would be stale.
+            consumer.pause(*consumer.assignment())
+            self._rested_at = time.monotonic() + self.rest
+        return found
 
 
 class Reader:
@@ -91,6 +118,7 @@ class Reader:
         *,
         since: datetime | None = None,
         wanted: CallFilter | None = None,
+        rest: float = REST_SECONDS,
     ) -> AsyncIterator["Tail"]:
         """Batches for ever, from `since` or else from the moment that this is entered."""
         async with self.consumer() as consumer:
@@ -100,7 +128,8 @@ class Reader:
             starts = await _offsets_at(consumer, ends, since) if since else ends
             for place, offset in starts.items():
                 consumer.seek(place, offset)
-            yield Tail(self, consumer, wanted, {p: o for p, o in ends.items() if starts[p] < o})
+            backlog = {place: end for place, end in ends.items() if starts[place] < end}
+            yield Tail(self, Fetching(consumer, rest), wanted, backlog)
 
     async def read(
         self,
@@ -182,7 +211,7 @@ class Tail:
     """Iterate for batches. It waits out a broker's outage."""
 
     _reader: Reader
-    _consumer: AIOKafkaConsumer
+    _fetching: Fetching
     _wanted: CallFilter | None
     _backlog: dict[TopicPartition, int]
 
@@ -193,9 +222,9 @@ class Tail:
 
     async def __aiter__(self) -> AsyncIterator[list[Entry]]:
         while True:
-            found = await self._consumer.getmany(timeout_ms=1000, max_records=_BATCH)
+            found = await self._fetching.batch(1, _BATCH)
             behind = bool(self._backlog)
-            self._backlog = await _unread(self._consumer, self._backlog)
+            self._backlog = await _unread(self._fetching.consumer, self._backlog)
             messages = (message for messages in found.values() for message in messages)
             if (entries := await self._reader.entries(messages, self._wanted)) or behind:
                 yield entries
@@ -207,9 +236,9 @@ def key_of(message: ConsumerRecord) -> str:
 
 
 async def _offsets_at(
-    consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int], time: datetime
+    consumer: AIOKafkaConsumer, ends: dict[TopicPartition, int], moment: datetime
 ) -> dict[TopicPartition, int]:
-    stamp = max(0, int((time - _CLOCK_SKEW).timestamp() * 1000))
+    stamp = max(0, int((moment - _CLOCK_SKEW).timestamp() * 1000))
     found = await consumer.offsets_for_times(dict.fromkeys(ends, stamp))
     return {
         place: min(found[place].offset, end) if found.get(place) else end

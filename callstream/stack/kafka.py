@@ -15,6 +15,7 @@ JAVA_OPTIONS = (
     "-Xmx768m",
     "-XX:+UseSerialGC",
     "-XX:TieredStopAtLevel=1",
+    "-XX:+UseTransparentHugePages",
     "-XX:-UsePerfData",
     "-XX:+ExitOnOutOfMemoryError",
     "--enable-native-access=ALL-UNNAMED",
@@ -34,8 +35,10 @@ PROPERTIES = {
     "offsets.topic.num.partitions": "4",
     "transaction.state.log.replication.factor": "1",
     "transaction.state.log.min.isr": "1",
-    "num.network.threads": "2",
-    "num.io.threads": "4",
+    "num.network.threads": "1",
+    "num.io.threads": "2",
+    # A lone controller would otherwise write and sync an empty record twice a second.
+    "metadata.max.idle.interval.ms": "0",
     # A dead service's calls move to another when its session ends.
     "group.min.session.timeout.ms": "1000",
     "group.initial.rebalance.delay.ms": "0",

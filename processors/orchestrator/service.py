@@ -51,7 +51,9 @@ async def serve(service: Service) -> None:
 
         async def answer_turns() -> None:
             await staffing.caught_up.wait()
-            await bus.consume("orchestrator", [topics.TURN_REQUESTS], handle, on_assign=assigned)
+            await bus.consume(
+                "orchestrator", [topics.TURN_REQUESTS], handle, on_assign=assigned, rest=0
+            )
 
         await service.until_stopped(answer_turns(), staffing.follow(bus), _reload_often(roster))
 

@@ -15,6 +15,8 @@ from processors.summaries.wording import reworded
 
 _STORY = (topics.SESSION_EVENTS, topics.DECISIONS, topics.TRANSCRIPT, topics.SUMMARIES)
 _AT_ONCE = 8
+# Seconds between batches. Calls that end together share one read of the log.
+_REST = 1
 
 
 @dataclass
@@ -78,7 +80,13 @@ async def serve(service: Service) -> None:
         async with service.bus() as bus:
             handle = Summaries(bus, agents, models).handle
             await service.until_stopped(
-                bus.consume("summaries", [topics.SESSION_STATE], handle, on_assign=service.assigned)
+                bus.consume(
+                    "summaries",
+                    [topics.SESSION_STATE],
+                    handle,
+                    on_assign=service.assigned,
+                    rest=_REST,
+                )
             )
     finally:
         await models.close()

@@ -170,5 +170,5 @@ async def serve(service: Service) -> None:
                 service.ready.set()
 
             await service.until_stopped(
-                bus.consume(GROUP, [topics.DECISIONS], alerts.handle, on_assign=assigned)
+                bus.consume(GROUP, [topics.DECISIONS], alerts.handle, on_assign=assigned, rest=0.25)
             )

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 from backbone import topics
 from backbone.bus import Message, open_bus
+from backbone.bus.connection import stop_soon
 from backbone.bus.spool import Spool
 from backbone.errors import Outage
 from backbone.records import SessionEvent, now
@@ -113,3 +114,32 @@ def test_a_full_spool_refuses_more_and_keeps_the_oldest(tmp_path):
     assert (taken[0], taken[-1]) == (True, False)
     assert [message.key for message in spool.oldest(99)] == list(map(str, range(sum(taken))))
     assert (tmp_path / "spool").stat().st_size <= 64 * 1024
+
+
+async def test_a_reader_that_rests_gets_what_came_meanwhile_in_one_batch(bus):
+    async with bus.tail(EVENTS, rest=2) as tail:
+        batches = aiter(tail)
+        await bus.publish(event("1.1"))
+        assert len(await anext(batches)) == 1
+        for number in range(1, 4):
+            await bus.publish(event("1.1", number))
+        assert [entry.record.id for entry in await anext(batches)] == ["1", "2", "3"]
+
+
+async def test_records_in_no_hurry_keep_their_place_and_go_out_by_themselves(bus):
+    records = [event("1.1", number) for number in range(6)]
+    for number, record in enumerate(records):
+        bus.send(record, hurry=number in (0, 3))
+        await asyncio.sleep(0.01)
+
+    async def all_there():
+        return await bus.read_call("1.1", EVENTS) == records
+
+    await eventually(all_there)
+
+
+async def test_a_client_that_stops_with_a_cancellation_of_its_own_does_not_cancel_us():
+    async def stop():
+        raise asyncio.CancelledError
+
+    assert await asyncio.create_task(stop_soon(stop())) is None
