@@ -5,6 +5,8 @@ from collections.abc import MutableMapping
 from typing import Any, Generic, TypeVar, cast
 
 import faust
+from aiokafka import AIOKafkaConsumer
+from faust.transport.drivers import aiokafka as driver
 
 from backbone.bus import Bus, client_options
 from backbone.bus.group import SESSION_MS
@@ -16,6 +18,21 @@ R = TypeVar("R", bound=Record)
 GROUP = "sessions"
 # Our records are Avro, which the bus's codec handles: Faust only moves the bytes.
 RAW: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw"}
+_BATCH_MS, _BATCH_BYTES = 400, 256 * 1024
+
+
+class _BatchingThread(driver.AIOKafkaConsumerThread):
+    """Faust has no setting for these two, and a fetch for each record would double its cost."""
+
+    def _create_worker_consumer(self, transport: driver.Transport) -> AIOKafkaConsumer:
+        consumer = super()._create_worker_consumer(transport)
+        consumer._fetch_max_wait_ms, consumer._fetch_min_bytes = _BATCH_MS, _BATCH_BYTES
+        return consumer
+
+
+class _BatchingConsumer(driver.Consumer):
+    def _new_consumer_thread(self) -> _BatchingThread:
+        return _BatchingThread(self, loop=self.loop, beacon=self.beacon)
 
 
 def new_app(settings: Settings, partitions: int) -> faust.App:
@@ -41,11 +58,12 @@ def new_app(settings: Settings, partitions: int) -> faust.App:
         web_enabled=False,
         **RAW,
     )
+    app.transport.Consumer = _BatchingConsumer  # type: ignore[misc]
     app.on_rebalance_complete.connect(_hold_records)
     return app
 
 
-async def _hold_records(app: faust.App, **_: object) -> None:
+async def _hold_records(app: faust.App, *_: object, **__: object) -> None:
     """After a recovery Faust seeks, empties its queues and resumes the flow, in that order.
 
     It leaves the flow running meanwhile, so a record fetched just after the seek would be lost.
@@ -91,10 +109,14 @@ class RecordTable(Generic[R]):
         return cast(R, await self._bus.codec.decode(self._topic, value)) if value else None
 
     def put(self, record: R) -> None:
-        self._table[record.key.encode()] = self._bus.codec.encode(self._topic, record)
+        value = self._stored[record.key.encode()] = self._bus.codec.encode(self._topic, record)
+        self._log(record.key, value)
 
     def remove(self, key: str) -> None:
-        """Unlike Faust's `del`, this also works outside a stream."""
         if self._stored.pop(key.encode(), None):
-            partition = partition_of(call_of(key), self._bus.partitions)
-            self._table.send_changelog(partition, key.encode(), None)
+            self._log(key, None)
+
+    def _log(self, key: str, value: bytes | None) -> None:
+        """Faust's own way takes the partition from the current event, which a batch has not."""
+        partition = partition_of(call_of(key), self._bus.partitions)
+        self._table.send_changelog(partition, key.encode(), value)

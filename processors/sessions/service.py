@@ -3,17 +3,19 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections import defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 import faust
 from prometheus_client import Counter
 
 from backbone import topics
 from backbone.bus import Bus, Entry, Message
-from backbone.bus.group import dead_letter
+from backbone.bus.group import Handler, dead_letter
+from backbone.bus.reading import key_of
 from backbone.errors import CallstreamError, cause_of
 from backbone.records import CallEnding, CallRecord, QueueWindow, SessionFold, now
 from backbone.service import Service
@@ -30,8 +32,9 @@ LINGER = timedelta(minutes=15)
 # A call that is reported later than this after its end is left out of the figures.
 WINDOWS_KEPT = timedelta(days=1)
 _UNENDED_KEPT = timedelta(days=1)
-# Faust waits out a fetch of 1.5 s to stop, and for ever if the broker is down.
+# Faust waits out a fetch to stop, and for ever if the broker is down.
 _STOP_SECONDS = 5
+_BATCH, _BATCH_SECONDS = 1000, 0.4
 
 OUTCOMES = Counter("callstream_call_outcomes", "Calls that ended.", ["mode", "outcome"])
 
@@ -46,39 +49,54 @@ class Processor:
         self._agent(SOURCES, self._fold)
         self._agent([topics.CALL_ENDINGS], self._count)
 
-    def _agent(
-        self, sources: Sequence[topics.Topic], handle: Callable[[Entry], Awaitable[None]]
-    ) -> None:
-        async def agent(stream: faust.StreamT[Any]) -> None:
-            async for event in stream.events():
-                # Faust drops the record of an agent that raises.
-                try:
-                    await handle(await self._entry(event.message))
-                except Exception as error:
-                    topic = self._bus.topic(event.message.topic)
-                    self._bus.send(dead_letter(GROUP, topic, event.message, error))
-                    await self._bus.flush()
+    def _agent(self, sources: Sequence[topics.Topic], handle: Handler) -> None:
+        """`handle` gets the records of one call, so those that come together are stored once."""
+
+        async def agent(stream: faust.Stream[Any]) -> None:
+            async for events in stream.take_events(_BATCH, within=_BATCH_SECONDS):
+                by_call = defaultdict(list)
+                for message in (event.message for event in events):
+                    by_call[topics.call_of(key_of(message))].append(message)
+                for messages in by_call.values():
+                    await self._digest(messages, handle)
 
         names = [self._bus.settings.topic_prefix + topic.name for topic in sources]
         channel = self._app.topic(*names, allow_empty=True, **RAW)
-        self._app.agent(channel, name=handle.__name__, concurrency=1)(agent)
+        self._app.agent(channel, name=handle.__name__, concurrency=1)(cast(Any, agent))
+
+    async def _digest(self, messages: list[Any], handle: Handler) -> None:
+        """Faust drops the records of an agent that raises."""
+        try:
+            await handle([await self._entry(message) for message in messages])
+        except Exception as error:
+            if len(messages) > 1:
+                for message in messages:
+                    await self._digest([message], handle)
+                return
+            topic = self._bus.topic(messages[0].topic)
+            self._bus.send(dead_letter(GROUP, topic, messages[0], error))
+            await self._bus.flush()
 
     async def _entry(self, message: Any) -> Entry:
         if time.time() - message.timestamp > LINGER.total_seconds() / 2:
             self._read_old_record_at = time.monotonic()
         return await self._bus.entry(message)
 
-    async def _fold(self, entry: Entry) -> None:
-        key = f"{entry.call_id}/fold"
-        if not isinstance(entry.record, CallRecord):
-            self._folds.remove(key)
-            self._bus.send_raw(Message(topics.SESSION_STATE.name, f"{entry.call_id}/state", None))
-            return
-        if not tells(entry.record):
+    async def _fold(self, entries: list[Entry]) -> None:
+        call_id, records = entries[0].call_id, list[CallRecord]()
+        key = f"{call_id}/fold"
+        for entry in entries:
+            if not isinstance(entry.record, CallRecord):
+                records.clear()
+                self._folds.remove(key)
+                self._bus.send_raw(Message(topics.SESSION_STATE.name, f"{call_id}/state", None))
+            elif tells(entry.record):
+                records.append(entry.record)
+        if not records:
             return
         stored = await self._folds.get(key)
         before = Session.from_json(stored.session_json) if stored else None
-        session = fold([entry.record], before)
+        session = fold(records, before)
         self._folds.put(SessionFold(call_id=session.call_id, session_json=session.to_json()))
         # Without its start, this is a stray record whose state would hide the call's true one.
         if session.first("call_started", "routed"):
@@ -95,13 +113,13 @@ class Processor:
             # No later record would make up for the loss of these.
             await self._bus.flush()
 
-    async def _count(self, entry: Entry) -> None:
-        ending = entry.record
-        if isinstance(ending, CallEnding) and ending.minute > now() - WINDOWS_KEPT:
-            window = figures.add_ending(await self._windows.get(ending.minute_key), ending)
-            self._windows.put(window)
-            self._bus.send(figures.figures_of(window))
-            await self._bus.flush()
+    async def _count(self, entries: list[Entry]) -> None:
+        for ending in (entry.record for entry in entries):
+            if isinstance(ending, CallEnding) and ending.minute > now() - WINDOWS_KEPT:
+                window = figures.add_ending(await self._windows.get(ending.minute_key), ending)
+                self._windows.put(window)
+                self._bus.send(figures.figures_of(window))
+        await self._bus.flush()
 
     async def tidy(self) -> None:
         """Drop the calls and windows that no more records are expected for."""
@@ -126,7 +144,7 @@ class Processor:
 
 async def serve(service: Service) -> None:
     # Faust's messages quote the records that they are about.
-    for noisy in ("faust", "mode"):
+    for noisy in ("faust", "mode", new_app.__module__):
         logging.getLogger(noisy).setLevel(logging.CRITICAL)
     async with service.bus() as bus:
         app = new_app(service.settings, bus.partitions)
