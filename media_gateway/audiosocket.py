@@ -1,9 +1,10 @@
 """Asterisk's AudioSocket: over TCP, frames of a type byte, a two-byte length and a payload."""
 
 import asyncio
+import os
 import struct
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Protocol, cast
 from uuid import UUID
 
@@ -20,6 +21,7 @@ _MOST_BYTES_A_SECOND = 2 * BYTES_PER_SECOND
 _BURST_BYTES = 30 * BYTES_PER_SECOND
 # Four seconds of audio, which is as long as an admission can take.
 _MOST_HELD_FRAMES = 200
+_READ_BYTES = 16 * 1024
 
 
 class Deframer:
@@ -28,16 +30,17 @@ class Deframer:
     def __init__(self) -> None:
         self._rest = b""
 
-    def feed(self, data: bytes) -> Iterator[tuple[int, bytes]]:
-        data, start = self._rest + data, 0
+    def feed(self, data: bytes) -> list[tuple[int, bytes]]:
+        data, start, frames = self._rest + data, 0, []
         while len(data) - start >= _HEADER.size:
             kind, length = _HEADER.unpack_from(data, start)
             end = start + _HEADER.size + length
             if end > len(data):
                 break
-            yield kind, data[start + _HEADER.size : end]
+            frames.append((kind, data[start + _HEADER.size : end]))
             start = end
         self._rest = data[start:]
+        return frames
 
 
 class Receiver(Protocol):
@@ -68,6 +71,23 @@ class Line(asyncio.Protocol):
         for kind, payload in self._held:
             self._on_frame(kind, payload)
         self._held = []
+        if self.open:
+            self._transport.pause_reading()
+
+    def read(self) -> None:
+        """A connected line is read at each beat, as a wake-up for each frame would cost more."""
+        if not (self.open and self._receiver):
+            return
+        try:
+            data = os.read(self._descriptor, _READ_BYTES)
+        except BlockingIOError:
+            return
+        except OSError:
+            data = b""
+        if data:
+            self.data_received(data)
+        else:
+            self.close()
 
     def send(self, pcm: bytes | None) -> None:
         """Asterisk closes a line that gets nothing for 2 s, so None is sent as silence."""
@@ -80,6 +100,7 @@ class Line(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport, self.open = cast(asyncio.Transport, transport), True
+        self._descriptor = transport.get_extra_info("socket").fileno()
         self._opened(self)
 
     def data_received(self, data: bytes) -> None:

@@ -105,6 +105,8 @@ class Switchboard:
     def _beat(self, late: bool) -> bool:
         self.awake()
         # Listening comes first, so that an interruption stops this very frame.
+        for seat in self.seats.values():
+            seat.line.read()
         for window in self.detector.run():
             if call := self._by_track.get(window.track):
                 try:

@@ -1,23 +1,25 @@
 """Speech detection with Silero: one model run serves a window of every call."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from media_gateway.speech.fetch import fetch_silero
-from media_gateway.speech.inference import onnx_session
 from media_gateway.speech.protocols import SAMPLE_RATE
+from media_gateway.speech.silero import CONTEXT_SAMPLES, FRESH_STATE, WINDOW_SAMPLES, Silero
 
-WINDOW_SAMPLES = 256
 WINDOW_BYTES = 2 * WINDOW_SAMPLES
 WINDOW_SECONDS = WINDOW_SAMPLES / SAMPLE_RATE
 
 # The model sees the end of the window before, too.
-_CONTEXT_BYTES = 2 * 32
-_STATE_SIZE = 128
-# A-law has no zero: its silence decodes to 8 or -8.
-_SILENT_PEAK = 8
-_FRESH_STATE = np.zeros((2, _STATE_SIZE), np.float32)
+_CONTEXT_BYTES = 2 * CONTEXT_SAMPLES
+# Levels are root mean squares. A-law has no zero: its silence decodes to 8 or -8.
+_SILENT_LEVEL = 8
+# Most of a call is its line's own hiss. Once the model has found no speech for this many windows,
+# it is not asked again until a window stands 3 dB over the quietest of late.
+_CALM_WINDOWS, _CALM_PROBABILITY, _OVER_HISS = 10, 0.1, 1.41
+_HISS_RISE = 1.02
 
 
 class Track:
@@ -26,7 +28,9 @@ class Track:
     def __init__(self, ready: "dict[Track, None]") -> None:
         self._ready = ready
         self._audio = bytearray(_CONTEXT_BYTES)
-        self.state = _FRESH_STATE
+        self.state = FRESH_STATE
+        self.calm_windows = 0
+        self._hiss = math.inf
 
     def feed(self, pcm: bytes) -> None:
         self._audio += pcm
@@ -38,6 +42,14 @@ class Track:
         del self._audio[:WINDOW_BYTES]
         self._queue_if_full()
         return window
+
+    def may_be_speech(self, level: float) -> bool:
+        """Of the window that was last taken."""
+        self._hiss = max(_SILENT_LEVEL, min(level, self._hiss * _HISS_RISE))
+        if level <= _SILENT_LEVEL:
+            self.state = FRESH_STATE
+            return False
+        return self.calm_windows < _CALM_WINDOWS or level > _OVER_HISS * self._hiss
 
     def _queue_if_full(self) -> None:
         if len(self._audio) >= _CONTEXT_BYTES + WINDOW_BYTES:
@@ -53,8 +65,7 @@ class Window:
 
 class SpeechDetector:
     def __init__(self) -> None:
-        self._model = onnx_session(fetch_silero(), thread_count=1)
-        self._rate = np.array(SAMPLE_RATE, np.int64)
+        self._model = Silero(fetch_silero())
         self._ready: dict[Track, None] = {}
 
     def track(self) -> Track:
@@ -72,18 +83,13 @@ class SpeechDetector:
     def _judge(self, tracks: list[Track], audio: list[bytes]) -> list[Window]:
         windows = [Window(t, pcm[_CONTEXT_BYTES:], 0) for t, pcm in zip(tracks, audio, strict=True)]
         samples = np.frombuffer(b"".join(audio), "<i2").reshape(len(tracks), -1).astype(np.float32)
-        sounding = np.abs(samples).max(axis=1) > _SILENT_PEAK
-        judged = []
-        for window, sounds in zip(windows, sounding.tolist(), strict=True):
-            if sounds:
-                judged.append(window)
-            else:
-                window.track.state = _FRESH_STATE
-        if judged:
-            states = np.array([window.track.state for window in judged]).swapaxes(0, 1)
-            inputs = {"input": samples[sounding] / 32768, "state": states, "sr": self._rate}
-            speech, states = self._model.run(None, inputs)
-            for row, probability in enumerate(speech[:, 0].tolist()):
-                judged[row].probability = probability
-                judged[row].track.state = states[:, row]
+        levels = np.sqrt(np.einsum("ij,ij->i", samples, samples) / samples.shape[1]).tolist()
+        rows = [row for row, track in enumerate(tracks) if track.may_be_speech(levels[row])]
+        if rows:
+            states = np.array([tracks[row].state for row in rows])
+            chances, states = self._model.judge(samples[rows], states)
+            for row, chance, state in zip(rows, chances.tolist(), states, strict=True):
+                track, windows[row].probability = tracks[row], chance
+                track.state = state
+                track.calm_windows = track.calm_windows + 1 if chance < _CALM_PROBABILITY else 0
         return windows

@@ -1,5 +1,7 @@
 """Frames on the socket, and telling the caller's speech from noise and echo."""
 
+import asyncio
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,8 +9,11 @@ from hypothesis import strategies as st
 
 from media_gateway.audiosocket import Deframer
 from media_gateway.ear import Ear
+from media_gateway.speech.fetch import fetch_silero
+from media_gateway.speech.inference import onnx_session
 from media_gateway.speech.protocols import SpeechChoice
 from media_gateway.speech.providers import Providers
+from media_gateway.speech.silero import FRESH_STATE, Silero
 from media_gateway.speech.vad import WINDOW_SECONDS, SpeechDetector
 from media_gateway.turns.events import SpeechStarted, SpeechStopped
 from media_gateway.turns.timing import Timing
@@ -65,16 +70,12 @@ def test_our_own_voice_at_minus_20_db_is_no_speech_but_a_caller_over_it_is(delay
     assert hear(ear, 2000, 2) == [SpeechStarted]
 
 
-async def test_the_real_detector_takes_an_echo_for_speech_but_the_ear_does_not():
-    async with Providers() as providers:
-        speech = await providers.speech(SpeechChoice("en"))
-        chunks = [pcm async for pcm in speech.say("We open at nine, and we close at five.")]
-    voice = np.frombuffer(b"".join(chunks), "<i2")
-    echo = np.concatenate([np.zeros(1600), voice / 10]).astype("<i2")
+def test_the_real_detector_takes_an_echo_for_speech_but_the_ear_does_not(sentence):
+    echo = np.concatenate([np.zeros(1600), sentence / 10]).astype("<i2")
     detector, ear, likeliest = SpeechDetector(), Ear(Timing()), 0
     track = detector.track()
     for start in range(0, len(echo), 160):
-        ear.sent(voice[start : start + 160].tobytes().ljust(320, b"\0"))
+        ear.sent(sentence[start : start + 160].tobytes().ljust(320, b"\0"))
         track.feed(echo[start : start + 160].tobytes())
         for window in detector.run():
             likeliest = max(likeliest, window.probability)
@@ -92,3 +93,39 @@ def test_a_quiet_caller_is_heard_once_our_echo_has_died_away():
 def test_unbroken_speech_is_cut_into_stretches():
     changes = hear(Ear(Timing()), 3000, round(30 / WINDOW_SECONDS))
     assert changes == [SpeechStarted, SpeechStopped, SpeechStarted]
+
+
+@pytest.fixture(scope="module")
+def sentence():
+    async def voiced():
+        async with Providers() as providers:
+            speech = await providers.speech(SpeechChoice("en"))
+            return [pcm async for pcm in speech.say("We open at nine, and we close at five.")]
+
+    return np.frombuffer(b"".join(asyncio.run(voiced())), "<i2")
+
+
+def test_our_silero_agrees_with_onnx_runtime(sentence):
+    theirs, ours = onnx_session(fetch_silero(), 1), Silero(fetch_silero())
+    lines = np.array([sentence, sentence[::-1], sentence / 50], np.float32)
+    our_state = np.array([FRESH_STATE] * 3)
+    their_state, chances = our_state.swapaxes(0, 1), []
+    for start in range(0, len(sentence) - 288, 256):
+        windows = lines[:, start : start + 288]
+        inputs = {"input": windows / 32768, "state": their_state, "sr": np.array(8000)}
+        expected, their_state = theirs.run(None, inputs)
+        chance, our_state = ours.judge(windows, our_state)
+        assert chance == pytest.approx(expected[:, 0], abs=1e-3)
+        chances.append(chance[0])
+    assert min(chances) < 0.5 < max(chances)
+
+
+@pytest.mark.parametrize(("hiss", "gain"), [(60, 1), (400, 1), (15, 0.03)])
+def test_a_lines_hiss_is_not_judged_and_speech_over_it_still_is(sentence, hiss, gain):
+    line = np.concatenate([np.zeros(256 * 100), sentence * gain])
+    line += np.random.default_rng(0).normal(0, hiss, len(line))
+    detector = SpeechDetector()
+    detector.track().feed(line.clip(-32768, 32767).astype("<i2").tobytes())
+    chances = [window.probability for window in detector.run()]
+    assert not any(chances[40:100])
+    assert max(chances[100:115]) > 0.5
