@@ -41,6 +41,9 @@ from pipecat.workers.runner import WorkerRunner
 from callstream.bench.instant import SAMPLE_RATE, hum
 from callstream.bench.watermark import words_in
 
+logger.remove()
+logger.add(sys.stderr, level="WARNING")
+
 SETUP = sys.argv[1]
 AUDIO = TransportParams(audio_in_enabled=True, audio_out_enabled=True)
 SILERO, SMART_TURN = SileroVADAnalyzer(), LocalSmartTurnAnalyzerV3()
@@ -140,7 +143,5 @@ async def converse(line):
         await worker.cancel()
 
 
-logger.remove()
-logger.add(sys.stderr, level="WARNING")
 gc.freeze()
 serve(converse)

@@ -76,20 +76,21 @@ class Load:
     _lines_used: int = 0
     _warm: Figures | None = field(default=None, repr=False)
 
-    def measure(self, calls: int, seconds: float) -> Figures:
-        """What a system loads for its first calls is no part of an added call's memory."""
+    def measure(self, calls: int, seconds: float, age: float = 0) -> Figures:
+        """The count begins a second after the last call has, or `age` seconds later still."""
+        # What a system loads for its first calls is no part of an added call's memory.
         self._warm = self._warm or self._run(_WARM_CALLS, _WARM_SECONDS, ramp=0)
-        figures = self._run(calls, seconds, _RAMP_SECONDS)
+        figures = self._run(calls, seconds, _RAMP_SECONDS, age)
         added = max(0, figures.mib - self._warm.mib) / max(1, calls - _WARM_CALLS)
         return figures.model_copy(update={"mib_per_call": round(added, 2)})
 
-    def _run(self, calls: int, seconds: float, ramp: float) -> Figures:
+    def _run(self, calls: int, seconds: float, ramp: float, age: float = 0) -> Figures:
         first, addresses = time.monotonic() + _LEAD_SECONDS, self.addresses
         dials = [
             Dial(first + ramp * number / calls, uuid4(), addresses[number % len(addresses)])
             for number in range(calls)
         ]
-        start = first + _RAMP_SECONDS + 1
+        start = first + _RAMP_SECONDS + 1 + age
         plan = Plan(self.script, self._lines_used, dials, start, start + seconds)
         with self.announce(dials):
             outcome, cores, mib = self._drive(plan)

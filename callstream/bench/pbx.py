@@ -8,12 +8,14 @@ import asyncio
 import secrets
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import count
 
+from backbone.agents import Agent
 from callstream.bench.driver import Dial
+from callstream.stack.asterisk_config import queue_of
 from callstream.stack.ports import LOOPBACK
 
 Message = list[tuple[str, str]]
@@ -26,6 +28,7 @@ _VERDICT_SECONDS = 0.1
 class _Channel:
     id: str
     number: int
+    queue: str
     stage: str = "waiting"
     verdict: str = ""
 
@@ -40,10 +43,11 @@ class _Channel:
 
 
 class Pbx:
-    def __init__(self, loop: asyncio.AbstractEventLoop, queue: str, called: str) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, agents: Sequence[Agent]) -> None:
+        """Calls go to each of the agents in turn."""
         self.password = secrets.token_hex()
         self.port = 0
-        self._loop, self._queue, self._called = loop, queue, called
+        self._loop, self._agents = loop, agents
         self._channels: dict[str, _Channel] = {}
         self._listeners: set[asyncio.StreamWriter] = set()
         self._numbers = count()
@@ -84,9 +88,14 @@ class Pbx:
 
     def _begin(self, dial: Dial) -> _Channel:
         number = next(self._numbers)
-        channel = _Channel(f"{int(time.time())}.{number}", number)
+        agent = self._agents[number % len(self._agents)]
+        channel = _Channel(f"{int(time.time())}.{number}", number, queue_of(agent))
         self._channels[channel.id] = channel
-        offer = {"Queue": self._queue, "Number": self._called, "Media": str(dial.media_id)}
+        offer = {
+            "Queue": channel.queue,
+            "Number": agent.settings.numbers[0],
+            "Media": str(dial.media_id),
+        }
         self._tell(
             channel.event("Newchannel"),
             channel.event("UserEvent", UserEvent="CallstreamCall", Patience="3000", **offer),
@@ -101,9 +110,12 @@ class Pbx:
             channels = [self._channels[wanted]] if wanted else self._channels.values()
             return _listing(action, list(map(self._status, channels)))
         if name == "queuestatus":
-            queue = ("Queue", self._queue)
-            member = [("Event", "QueueMember"), queue, ("Status", "1")]
-            return _listing(action, [[("Event", "QueueParams"), queue], member])
+            staffed = [
+                [("Event", event), ("Queue", queue), ("Status", "1")]
+                for queue in dict.fromkeys(map(queue_of, self._agents))
+                for event in ("QueueParams", "QueueMember")
+            ]
+            return _listing(action, staffed)
         if name == "setvar" and action["variable"] == "CALLSTREAM_VERDICT":
             self._attach(wanted, action["value"])
         # Every queue and extension exists, and every lock is free.
@@ -116,7 +128,7 @@ class Pbx:
                 self._tell(channel.event("UserEvent", UserEvent="CallstreamAttach", Attach="1"))
 
     def _status(self, channel: _Channel) -> Message:
-        own = {"STAGE": channel.stage, "QUEUE": self._queue, "VERDICT": channel.verdict}
+        own = {"STAGE": channel.stage, "QUEUE": channel.queue, "VERDICT": channel.verdict}
         variables = [("Variable", f"CALLSTREAM_{name}={value}") for name, value in own.items()]
         return channel.event("Status") + variables
 
@@ -126,11 +138,11 @@ class Pbx:
 
 
 @contextmanager
-def running_pbx(queue: str, called: str) -> Iterator[Pbx]:
+def running_pbx(agents: Sequence[Agent]) -> Iterator[Pbx]:
     """It serves from a thread of its own, on a free port of the loopback address."""
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
         loop = runner.get_loop()
-        pbx = Pbx(loop, queue, called)
+        pbx = Pbx(loop, agents)
         with closing(runner.run(asyncio.start_server(pbx.serve, LOOPBACK, 0))) as server:
             pbx.port = server.sockets[0].getsockname()[1]
             serving = threading.Thread(target=loop.run_forever)

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +19,7 @@ from callstream.bench.caller import Script
 from callstream.bench.load import Figures, Load, Spread
 from callstream.bench.pbx import running_pbx
 from callstream.stack import Stack
-from callstream.stack.asterisk_config import queue_config_json, queue_of
+from callstream.stack.asterisk_config import queue_config_json
 from callstream.stack.ports import LOOPBACK
 from callstream.stack.request import DEFAULT_EXAMPLE
 
@@ -34,8 +33,8 @@ class Rig:
     stack: Stack
     load: Load
 
-    def measure(self, calls: int, seconds: float) -> Figures:
-        figures = self.load.measure(calls, seconds)
+    def measure(self, calls: int, seconds: float, age: float = 0) -> Figures:
+        figures = self.load.measure(calls, seconds, age)
         decisions = asyncio.run(self._decision_seconds(now() - timedelta(seconds=seconds)))
         return figures.model_copy(update={"decision_ms": Spread.of(decisions)})
 
@@ -51,24 +50,23 @@ class Rig:
 
 
 @contextmanager
-def running_rig(script: Script) -> Iterator[Rig]:
+def running_rig(script: Script, agents: Path = DEFAULT_EXAMPLE) -> Iterator[Rig]:
     with tempfile.TemporaryDirectory(prefix="callstream-bench-") as temporary:
         folder = Path(temporary)
-        shutil.copytree(DEFAULT_EXAMPLE, folder / "agents" / DEFAULT_EXAMPLE.name)
-        (agent,) = Agents(folder / "agents").by_id.values()
-        with running_pbx(queue_of(agent), agent.settings.numbers[0]) as pbx:
+        served = list(Agents(agents).by_id.values())
+        with running_pbx(served) as pbx:
             unset = (name for name in os.environ if name.upper().startswith(_OURS))
             environment = {name: "" for name in unset if name not in _KEPT} | {
                 **instant.ENVIRONMENT,
                 "AI_VOICE_ASR_PROVIDER": f"{instant.__name__}:WatermarkRecognizer",
                 "AI_VOICE_TTS_CACHE_DIR": str(folder / "phrases"),
                 "AI_VOICE_ENABLED": "true",
-                "AI_VOICE_QUEUE_CONFIG_JSON": queue_config_json([agent]),
+                "AI_VOICE_QUEUE_CONFIG_JSON": queue_config_json(served),
                 "CALLSTREAM_AMI": f"{LOOPBACK}:{pbx.port}",
                 "CALLSTREAM_AMI_PASSWORD": pbx.password,
             }
             stack = Stack(folder / "home")
-            with stack.start(agents=folder / "agents", environment=environment):
+            with stack.start(agents=agents, environment=environment):
                 status = stack.status()
                 gateways = list(map(split_address, status.wiring.gateways))
 

@@ -1,5 +1,6 @@
 """`callstream bench`."""
 
+import signal
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -23,6 +24,8 @@ def bench(
     from callstream.bench.rig import running_rig
     from callstream.bench.script import load_script
 
+    # So that the stack is stopped and its folder removed, as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     script = load_script()
     typer.echo("Starting a stack in a temporary folder.", err=True)
     with running_rig(script) as rig:
