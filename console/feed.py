@@ -6,21 +6,24 @@ call be read again. One task does all that reading, so an older state never foll
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from itertools import islice
 
+from aiokafka import TopicPartition
 from prometheus_client import Gauge
 from sqlalchemy import ColumnElement, select
 from sqlalchemy.ext.asyncio import AsyncEngine
 
+from backbone.bus import Bus
 from backbone.database import changed_calls, outages
 from backbone.errors import Outage
 from backbone.live import LiveView, LiveViewDown
 from backbone.session import CallView
-from backbone.settings import Settings
 from backbone.tables.calls import call_logs
+from backbone.topics import SESSION_EVENTS
 from console import claims
 from console.calls import Call, shown, view_of
 
@@ -28,6 +31,7 @@ log = logging.getLogger(__name__)
 
 BEAT = timedelta(seconds=2)
 _RETRY_SECONDS = 0.5
+_BROKER_SILENCE_SECONDS = 5
 _BATCH = 200
 # A subscriber that is this far behind starts again from the whole list.
 _BACKLOG = 1000
@@ -39,20 +43,27 @@ Subscription = asyncio.Queue[Call | None]
 
 
 class Feed:
-    def __init__(self, settings: Settings, engine: AsyncEngine, live: LiveView) -> None:
-        self._settings = settings
+    def __init__(self, bus: Bus, engine: AsyncEngine, live: LiveView) -> None:
+        self._bus = bus
         self._engine = engine
         self._live = live
         self._subscriptions: set[Subscription] = set()
         self._changed: set[str] = set()
         self._wake = asyncio.Event()
         # Whether a sink vouches for Redis. If not, calls come from PostgreSQL and may be behind.
-        self.fresh = False
+        self._fresh = False
+        self._broker_heard = time.monotonic()
+
+    @property
+    def behind(self) -> bool:
+        """Whether changes may be held up. A sink that hears nothing from Kafka still vouches."""
+        return not self._fresh or time.monotonic() - self._broker_heard > _BROKER_SILENCE_SECONDS
 
     async def run(self) -> None:
         await self._check_freshness()
         async with asyncio.TaskGroup() as group:
-            for work in (self._hear_redis, self._hear_postgres, self._tell, self._tick):
+            sources = (self._hear_redis, self._hear_postgres, self._hear_broker)
+            for work in (*sources, self._tell, self._tick):
                 group.create_task(self._despite_outages(work))
 
     @contextmanager
@@ -85,7 +96,7 @@ class Feed:
         return found
 
     async def _from_redis(self, call_ids: Collection[str] | None = None) -> list[CallView] | None:
-        if not self.fresh:
+        if not self._fresh:
             return None
         try:
             if call_ids is None:
@@ -123,11 +134,20 @@ class Feed:
 
     async def _hear_postgres(self) -> None:
         missed_some = True
-        async for call_id in changed_calls(self._settings):
+        async for call_id in changed_calls(self._bus.settings):
             if missed_some:
                 self._broadcast(None)
                 missed_some = False
             self._note(call_id)
+
+    async def _hear_broker(self) -> None:
+        topic = self._bus.settings.topic_prefix + SESSION_EVENTS.name
+        places = [TopicPartition(topic, number) for number in range(self._bus.partitions)]
+        async with self._bus.consumer() as consumer:
+            while True:
+                await consumer.end_offsets(places)
+                self._broker_heard = time.monotonic()
+                await asyncio.sleep(BEAT.total_seconds() / 2)
 
     def _note(self, call_id: str) -> None:
         if self._subscriptions:
@@ -165,8 +185,8 @@ class Feed:
         self._set_fresh(fresh)
 
     def _set_fresh(self, fresh: bool) -> None:
-        if fresh != self.fresh:
-            self.fresh = fresh
+        if fresh != self._fresh:
+            self._fresh = fresh
             self._broadcast(None)
 
     def _broadcast(self, call: Call | None) -> None:

@@ -55,7 +55,7 @@ async def serve(service: Service) -> None:
             agents=agents,
             queues=queues,
             sessions=Sessions(engine, timedelta(hours=own.console_session_hours)),
-            feed=Feed(settings, engine, live),
+            feed=Feed(bus, engine, live),
             asking=asking,
             trials=Trials(asking, agents, settings.max_context_segments),
             stopping=service.stopping,

@@ -83,7 +83,7 @@ async def _events(console: Console, account: Account, request: Request) -> Async
     clock = asyncio.get_running_loop().time
     with console.feed.subscription() as changes, suppress(Outage):
         while not console.stopping.is_set() and await identify(console.engine, request) == account:
-            beat = {"at": now().isoformat(), "behind": not console.feed.fresh}
+            beat = {"at": now().isoformat(), "behind": console.feed.behind}
             yield _event("beat", json.dumps(beat))
             next_beat = clock() + BEAT.total_seconds()
             while clock() < next_beat:
