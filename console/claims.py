@@ -4,14 +4,14 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from backbone.database import CHANGES
 from backbone.records import now
 from backbone.session import CallView
-from backbone.tables.access import claims
+from backbone.tables.access import accounts, claims
 from console.access.accounts import Account, Role
 
 # The dialplan rings an operator for 20 s, and then puts the caller back in the queue.
@@ -40,8 +40,13 @@ def holder(call: CallView, claim: Claim | None, at: datetime) -> str | None:
     return claim.claimed_by if at - claim.claimed_at < RINGING else None
 
 
-def on_another_phone(call: CallView, account: Account) -> bool:
-    return bool(account.extension) and answered_on(call) not in (None, account.extension)
+async def on_another_phone(db: AsyncConnection, call: CallView, account: Account) -> bool:
+    """An account with no extension may sit at any phone that is no other account's."""
+    extension = answered_on(call)
+    if extension in (None, account.extension):
+        return False
+    owned = exists().where(accounts.c.extension == extension)
+    return bool(account.extension or await db.scalar(select(owned)))
 
 
 def may_control(call: CallView, held_by: str | None, account: Account) -> bool:

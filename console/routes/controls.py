@@ -76,12 +76,12 @@ async def claim(console: App, account: Operator, call: LiveCall) -> Done:
     A call that a phone has answered already is only marked as the account's. Of two who claim at
     once, the second gets 409 with the first's `name`.
     """
-    if claims.on_another_phone(call, account):
-        raise _answered(call)
     extension = claims.answered_on(call) or account.extension
     if not extension:
         raise Refusal(409, "no_extension", "This account has no extension to ring.")
     async with console.db() as db:
+        if await claims.on_another_phone(db, call, account):
+            raise _answered(call)
         held_by = await claims.take(db, call, account.name, extension)
         if held_by is None:
             await audit.note(db, account.name, "claim", call.call_id, call.tenant)

@@ -99,7 +99,7 @@ async def details(console: App, account: Operator, call: OwnCall) -> Details:
             summary=AiSummary.of(call) if call.mode == "ai" else None,
             earlier_calls=await _earlier_calls(db, call),
             queues=transfer_queues(call, console.agents, console.queues),
-            may_claim=not (row.claimed_by or claims.on_another_phone(call, account)),
+            may_claim=not (row.claimed_by or await claims.on_another_phone(db, call, account)),
             may_control=claims.may_control(call, row.claimed_by, account),
             transcript=[Segment.of(each) for each in await db.execute(said)],
             turns=[Turn.of(each) for each in await db.execute(decided.order_by(ai_turns.c.turn))],

@@ -16,7 +16,9 @@ from backbone.tables.calls import call_logs
 from console import claims
 from console.routes.overview import reply_times
 from console.routes.search import NEWEST
+from sinks.postgres.projector import forget_calls
 from tests.console.rig import events, new_call, new_tenant
+from tests.projections.rig import callstream
 from tests.waiting import eventually
 
 
@@ -162,6 +164,16 @@ async def test_only_its_operator_or_a_supervisor_moves_an_answered_call(rig):
     assert [(one.kind, one.target) for one in commands] == [("transfer", "bank"), ("hangup", None)]
 
 
+async def test_an_account_with_no_extension_claims_an_answered_call_only_on_a_shared_phone(rig):
+    owned, shared = (new_call().greet().hand_off().answer(phone) for phone in ("3001", "3002"))
+    await rig.store(owned, shared)
+    await rig.user(extension="3001")
+    client = await rig.program()
+    for call, status in ((owned, 409), (shared, 200)):
+        assert (await client.get(f"/calls/{call.id}")).json()["may_claim"] == (status == 200)
+        assert (await client.post(control(call, "claim"))).status_code == status
+
+
 async def test_a_control_that_cannot_work_says_why(rig):
     ended, human = new_call().greet().end(), new_call(mode="human").join_queue()
     await rig.store(ended, human)
@@ -223,6 +235,30 @@ async def test_writes_to_an_interaction_become_records_and_reach_its_timeline(ri
     records = await rig.bus.read_call(call.id, [topics.OPERATOR_ACTIONS])
     assert [record.kind for record in records] == ["escalate", "assign", "status", "timeline"]
     assert "4111" not in records[0].value
+
+
+async def test_a_rebuild_keeps_what_was_written_and_who_is_signed_in(rig):
+    await rig.store(call := new_call().greet().tool("book_callback", when="today").end())
+    client = await rig.signed_in(await rig.user())
+    address = f"/interactions/{derived_id('int', call.id)}"
+    [item] = await every_page(client, "/work-items")
+    await client.patch(f"{address}/assign", json={"assignee": "cards-desk"})
+    await client.patch(f"{address}/status", json={"status": "closed"})
+    await client.post(f"{address}/timeline", json={"action": "crm.opened"})
+    await client.post(f"/work-items/{item['item_id']}/done")
+    await eventually(lambda: every_page(client, "/work-items", state="done"))
+
+    async def seen():
+        reads = (address, f"{address}/timeline", "/work-items?state=done")
+        return [(await client.get(read)).json() for read in reads]
+
+    before = await seen()
+    assert (before[0]["status"], before[0]["assigned_to"]) == ("closed", "cards-desk")
+    async with rig.engine.begin() as db:
+        await forget_calls(db, [call.id])
+    assert (await client.get(address)).status_code == 404
+    await callstream(rig.stack.settings(), "rebuild")
+    assert await seen() == before
 
 
 async def test_metadata_that_could_not_be_stored_is_refused(rig):
