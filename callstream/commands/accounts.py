@@ -4,6 +4,7 @@ import getpass
 import json
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
@@ -135,9 +136,24 @@ def _account(**fields: Any) -> "Account":
     from console.access.accounts import Account
 
     try:
-        return Account(**fields)
+        account = Account(**fields)
     except ValidationError as error:
         raise CallstreamError(faults_in(error)) from None
+    _point_out_unknown(account.tenants)
+    return account
+
+
+def _point_out_unknown(tenants: tuple[str, ...]) -> None:
+    """It is no error: an account may come before its agent, or outlast it."""
+    from backbone.agents import Agents
+    from callstream.stack import running_settings
+    from console.access.accounts import ALL_TENANTS
+
+    with suppress(CallstreamError):
+        known = {agent.tenant for agent in Agents(running_settings().agents).by_id.values()}
+        for tenant in sorted(set(tenants) - known - {ALL_TENANTS}):
+            others = ", ".join(sorted(known))
+            typer.echo(f"No agent has the tenant {tenant!r}. Theirs are {others}.", err=True)
 
 
 def _named(kind: "Kind", name: str) -> "Account":

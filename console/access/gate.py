@@ -1,7 +1,5 @@
 """What every request passes before any route sees it. All that is not listed here is closed."""
 
-from urllib.parse import urlsplit
-
 from sqlalchemy.ext.asyncio import AsyncEngine
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
@@ -52,7 +50,7 @@ def is_forged(request: Request) -> bool:
     if site := request.headers.get("Sec-Fetch-Site"):
         return site not in ("same-origin", "none")
     origin = request.headers.get("Origin")
-    return origin is not None and urlsplit(origin).netloc != request.headers.get("Host")
+    return origin is not None and origin.partition("://")[2] != request.headers.get("Host")
 
 
 class Gate:

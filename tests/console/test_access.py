@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import stat
+from base64 import urlsafe_b64encode
 from datetime import timedelta
 
 import pytest
@@ -186,6 +187,7 @@ async def test_a_request_from_another_site_is_refused_even_with_the_cookie(rig):
         ({"Sec-Fetch-Site": "same-site"}, 403),
         ({"Origin": "http://127.0.0.1:1"}, 403),
         ({"Origin": "null"}, 403),
+        ({"Origin": "http://["}, 403),
         ({"Origin": rig.url}, 202),
         ({"Sec-Fetch-Site": "same-origin"}, 202),
     ]:
@@ -225,6 +227,39 @@ async def test_oversized_and_malformed_input_is_refused_without_an_echo(rig):
     program = await rig.program("supervisor")
     for address in ("/calls/a%00", "/calls?q=%00", "/calls?cursor=abc", "/calls?cursor=я"):
         assert (await program.get(address)).status_code == 400, address
+
+
+async def test_no_bad_value_in_any_parameter_or_field_is_a_server_error(rig):
+    _, ids = await a_call_with_everything(rig)
+    client = await rig.program("admin")
+    document = (await client.get("/openapi.json")).json()
+    places = ('"0001-01-01T00:00:00+23:59", "1"', '"9999-12-31T23:59:59-15:00", "1"', '0, "x"')
+    cursors = [urlsafe_b64encode(f"[{place}]".encode()).decode() for place in places]
+    texts = ["%ff", "%ED%A0%80", "-1", "9" * 30, "%25_%5C", "%22-%22", "x" * 5000, *cursors]
+    values = [None, "\0", "\ud800", 1e300, [], {"\ud800": "\0"}]
+
+    def requests(path, operation):
+        for parameter in operation.get("parameters", ()):
+            for text in texts:
+                if parameter["in"] == "path":
+                    yield path.format(**ids | {parameter["name"]: text}), None
+                else:
+                    yield f"{path.format(**ids)}?{parameter['name']}={text}", None
+        if "requestBody" in operation:
+            model = re.search(r"schemas/(\w+)", json.dumps(operation["requestBody"]))[1]
+            good = BODIES.get(path.rpartition("/")[2], {})
+            for field in (*document["components"]["schemas"][model]["properties"], "\ud800"):
+                for value in values:
+                    yield path.format(**ids), json.dumps(good | {field: value})
+
+    failed, headers = [], {"Content-Type": "application/json"}
+    for path, operations in document["paths"].items():
+        for method, operation in operations.items():
+            for address, body in requests(path, operation) if path != "/trials" else ():
+                response = await client.request(method, address, content=body, headers=headers)
+                if response.is_server_error:
+                    failed.append((method, address[:200], body))
+    assert failed == []
 
 
 async def test_changing_a_password_needs_the_old_one_and_ends_every_session(rig):
@@ -287,8 +322,10 @@ async def test_users_and_tokens_are_managed_from_the_command_line(rig):
         run("users", "set", "night-desk", "--role", "admin"),
         run("tokens", "remove", "crm"),
         run("users", "add", "night-desk", "--tenant", "volna"),
+        run("tokens", "add", "typo", "--tenant", "volan"),
     )
     assert errors[:2] == ["", ""] and "already" in errors[2]
+    assert "'volan'" in errors[3] and "northwind, riverside, volna" in errors[3]
     me = (await person.get("/me")).json()
     assert (me["role"], me["tenants"], me["extension"]) == ("admin", ["volna"], "1003")
     assert (await program.get("/me")).status_code == 401
