@@ -13,6 +13,8 @@ from backbone.errors import CallstreamError
 log = logging.getLogger(__name__)
 
 _NAME = re.compile(r"([0-9A-Za-z._-]+)-\d+\.wav")
+# The id that Asterisk gives a channel, after the system's name if it has one.
+_UNIQUEID = re.compile(r"(.+-)?\d+\.\d+")
 # The dialplan leaves these out of a file's name.
 _UNSAFE = re.compile(r"[^0-9A-Za-z._-]")
 
@@ -34,8 +36,9 @@ class Recordings:
         return [name for name, stem in self.files().items() if stem in stems]
 
     def older_than(self, time: datetime) -> list[str]:
+        """No table vouches for these names, and `welcome-1.wav` may be someone else's file."""
         old = []
-        for name in self.files():
+        for name in (name for name, call in self.files().items() if _UNIQUEID.fullmatch(call)):
             with suppress(FileNotFoundError):
                 if self.folder and (self.folder / name).stat().st_mtime < time.timestamp():
                     old.append(name)
