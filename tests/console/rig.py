@@ -45,10 +45,10 @@ def console_and_sinks(infra, home):
 
 
 def new_call(tenant="northwind", **options):
-    """With an id and a number that no other call has."""
+    """With an id and a number that no other call has, even one from `generate`."""
     serial = next(_serial)
     options = {"number": f"+1202555{serial:04}", "name": None} | options
-    return Call(f"1700000000.{serial}", tenant=tenant, **options)
+    return Call(f"1800000000.{serial}", tenant=tenant, **options)
 
 
 def new_tenant():
