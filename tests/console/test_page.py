@@ -40,18 +40,15 @@ async def test_a_crisis_goes_to_the_top_and_shows_in_every_view(rig, browser):
 async def test_a_call_is_claimed_by_keyboard_and_the_slower_operator_is_told(rig, browser):
     tenant = new_tenant()
     await rig.store(call := new_call(tenant).greet().hand_off().answer("2001"))
-    first, second = (
-        await rig.user(tenants=(tenant,), extension="2001"),
-        await rig.user(tenants=(tenant,)),
-    )
-    quick = await rig.page(browser, first)
+    first, second = [await rig.user(tenants=(tenant,)) for _ in range(2)]
+    quick = await rig.page(browser, first, f"live/{call.id}")
     slow = await rig.page(browser, second, f"live/{call.id}", locale="ru")
     await expect(slow.get_by_role("button", name="Принять в работу")).to_be_visible()
     # So that the news has not reached the slower page when its operator clicks.
     await slow.route(re.compile("/calls/"), lambda route: route.abort())
 
     await expect(quick.locator(".call-row[aria-current]")).to_contain_text("With an operator")
-    for keys in (("ArrowDown", "Enter"), ("Tab", "Tab", "Enter")):
+    for keys in (("ArrowDown", "Enter"), ("Tab", "Tab", "Tab", "Enter")):
         await expect(quick.get_by_role("button", name="Claim")).to_be_visible()
         for key in keys:
             await quick.keyboard.press(key)
@@ -73,9 +70,8 @@ async def test_markup_from_a_caller_stays_text_in_every_view_and_nothing_overflo
     await rig.store(call.exchange(MARKUP + "w" * 200, "No.", unanswered=True).end())
     user = await rig.user("admin", (tenant,))
     page = await rig.page(browser, user, viewport={"width": 360, "height": 700})
-    customer = (await (await page.request.get(f"{rig.url}/calls/{call.id}")).json())["call"][
-        "customer_id"
-    ]
+    await row(page, call).click()
+    history = await page.get_by_role("link", name="Customer history").get_attribute("href")
     for view in (
         "live",
         f"live/{call.id}",
@@ -83,7 +79,7 @@ async def test_markup_from_a_caller_stays_text_in_every_view_and_nothing_overflo
         "explorer",
         "overview",
         f"call/{call.id}",
-        f"customer/{customer}",
+        history.removeprefix("#/"),
     ):
         await page.goto(f"{rig.url}/operator#/{view}")
         await expect(page.locator("body")).to_have_attribute("data-view", view.partition("/")[0])
@@ -92,6 +88,9 @@ async def test_markup_from_a_caller_stays_text_in_every_view_and_nothing_overflo
         assert await page.locator("main").evaluate(
             "main => main.scrollWidth <= main.clientWidth"
         ), view
+    for broken in ("#//", "#/call/%E0%A"):
+        await page.goto(f"{rig.url}/operator{broken}")
+        await expect(page.locator("body")).to_have_attribute("data-view", "live")
     assert await page.evaluate(WORDS, "en") == await page.evaluate(WORDS, "ru")
     assert page.faults == []
 

@@ -34,7 +34,7 @@ async def test_an_operator_claims_a_real_call_and_returns_it_to_an_ai_that_remem
         await call.take(zero)
         await expect(chip).to_have_text("With an operator")
         await expect(panel.locator(".summary .request")).to_contain_text("hours", ignore_case=True)
-        await expect(panel.locator(".summary")).to_contain_text("Asked for a person")
+        await expect(panel.locator(".summary")).to_contain_text("asked for a person")
 
         await press("Claim")
         await expect(panel.locator(".controls")).to_contain_text("Your call")
@@ -54,6 +54,9 @@ async def test_an_operator_claims_a_real_call_and_returns_it_to_an_ai_that_remem
     await expect(chip).to_have_text("Handed off")
     await panel.get_by_role("link", name="Call details").click()
     await expect(page.locator(".timeline")).to_contain_text("Back with the AI")
+    await expect(page.locator(".utterance", has_text="Monday to Friday").first).to_contain_text(
+        re.compile("Rule.*Sources.*opening_hours.*Replied in")
+    )
     await page.locator(".seek").nth(1).click()
     await expect(page.locator(".utterance[aria-current]")).to_be_visible()
     assert await page.locator("audio").evaluate("audio => audio.error") is None

@@ -38,16 +38,25 @@ const links = Object.entries(VIEWS)
   );
 let leaving = new AbortController();
 
+/** `#/view/id?params`. A link that was cut short or mangled names no view. */
+function addressed() {
+  try {
+    const address = new URL(location.hash.slice(1), location.origin);
+    const [, asked, id = ""] = address.pathname.split("/");
+    return { asked, id: decodeURIComponent(id), params: Object.fromEntries(address.searchParams) };
+  } catch {
+    return { params: {} };
+  }
+}
+
 function route() {
-  const address = new URL(location.hash.slice(1) || "/", location.origin);
-  const [, asked, id = ""] = address.pathname.split("/");
+  const { asked, id, params } = addressed();
   const name = Object.hasOwn(VIEWS, asked) && ranks(VIEWS[asked].role) ? asked : "live";
   leaving.abort();
   leaving = new AbortController();
   document.body.dataset.view = name;
   for (const link of links) link.ariaCurrent = link.dataset.view === name ? "page" : null;
-  const params = Object.fromEntries(address.searchParams);
-  fill(main, VIEWS[name].view({ id: decodeURIComponent(id), params, signal: leaving.signal }));
+  fill(main, VIEWS[name].view({ id, params, signal: leaving.signal }));
   main.scrollTop = 0;
   (main.querySelector("[autofocus]") ?? main).focus({ preventScroll: true });
 }

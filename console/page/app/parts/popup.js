@@ -1,6 +1,7 @@
 // A call's popup: who calls, the AI's summary, and the controls under it.
 
 import { h } from "../../public/dom.js";
+import { language } from "../../public/preferences.js";
 import { path, send } from "../api.js";
 import { me, tenantName } from "../me.js";
 import { t } from "../text.js";
@@ -9,7 +10,8 @@ import { icon } from "./icons.js";
 import { callerOf, dotted, stateChip, timer, warningChips } from "./labels.js";
 
 export function callHeader({ call, earlier_calls: earlier }, onclose) {
-  const history = earlier > 0 && h("a", { href: path`#/customer/${call.customer_id}`, "data-key": "history" }, t("call.earlier", { count: earlier }));
+  const label = earlier ? t("call.earlier", { count: earlier }) : t("view.customer");
+  const history = call.customer_id && h("a", { href: path`#/customer/${call.customer_id}`, "data-key": "history" }, label);
   return h(
     "header.call-header",
     h(
@@ -29,7 +31,9 @@ export function callHeader({ call, earlier_calls: earlier }, onclose) {
 
 export function summaryCard({ call, summary }) {
   if (!summary) return null;
-  const reason = call.handoff_code ? t(`reason.${call.handoff_code}`) : summary.handoff_reason;
+  // The agent's own sentence says more, such as which topic, but it is in the call's language.
+  const told = call.language === language && summary.handoff_reason;
+  const reason = told || (call.handoff_code && t(`reason.${call.handoff_code}`));
   const fact = (name, text) => text && h(`div.${name}`, h("dt", t(`summary.${name}`)), h("dd", text));
   return h(
     "section.summary",

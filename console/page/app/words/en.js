@@ -111,7 +111,7 @@ export default {
     agent: "Agent",
     any_outcome: "Any outcome",
     any_urgency: "Any urgency",
-    any_reason: "Any handoff reason",
+    any_reason: "Any reason",
     any_tenant: "All tenants",
   },
   explorer: { none: "No calls found", none_hint: "Try fewer words or filters." },
