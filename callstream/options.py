@@ -15,6 +15,8 @@ def _time(text: str) -> datetime:
         time = datetime.fromisoformat(text)
     except ValueError:
         raise typer.BadParameter("write it as 2026-03-01 or 2026-03-01T09:00+03:00") from None
+    if time.year < 1900:
+        raise typer.BadParameter("the year must be 1900 or later")
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 

@@ -1,12 +1,13 @@
 """Replays as people read them: in a terminal, and as one HTML page."""
 
 from collections.abc import Iterator
+from difflib import SequenceMatcher
 from html import escape
 from pathlib import Path
 from string import Template
 
 from callstream.replay.story import Story
-from callstream.replay.what_if import Comparison, Conduct, Kind, Place
+from callstream.replay.what_if import Comparison, Conduct, Diff, Kind, Place
 
 _TITLES: dict[Kind, str] = {
     "action": "A different action",
@@ -41,22 +42,19 @@ def comparison_lines(comparison: Comparison) -> Iterator[str]:
     for kind, diffs in comparison.by_kind().items():
         yield f"{_TITLES[kind]} ({len(diffs)})"
         for diff in diffs:
-            yield f"  {_where(diff)}: {diff.heard}"
+            yield f"  {_where(diff)}: {_heard(diff)}"
             yield f"    - [{_label(diff.before)}] {diff.before.reply_text}"
             yield f"    + [{_label(diff.after)}] {diff.after.reply_text}"
     if comparison.unresolved:
         yield f"Unresolved ({comparison.unresolved})"
         for turn in comparison.unresolved_turns:
-            yield f"  {_where(turn)}: {turn.heard}  [{_NEEDS[turn.needs]}]"
+            yield f"  {_where(turn)}: {_heard(turn)}  [{_NEEDS[turn.needs]}]"
     yield _totals(comparison)
 
 
 def page(comparison: Comparison) -> str:
     sections = [
-        _section(
-            _TITLES[kind],
-            [_row(diff, _cell(diff.before, "was") + _cell(diff.after, "now")) for diff in diffs],
-        )
+        _section(_TITLES[kind], [_row(diff, _cells(diff)) for diff in diffs])
         for kind, diffs in comparison.by_kind().items()
     ]
     if turns := comparison.unresolved_turns:
@@ -72,12 +70,27 @@ def _section(title: str, rows: list[str]) -> str:
 
 
 def _row(place: Place, cells: str) -> str:
-    return f"<tr><td><small>{escape(_where(place))}</small>{escape(place.heard)}</td>{cells}</tr>\n"
+    where, heard = escape(_where(place)), escape(_heard(place))
+    return f"<tr><td><small>{where}</small>{heard}</td>{cells}</tr>\n"
 
 
-def _cell(conduct: Conduct, style: str) -> str:
-    label, reply = escape(_label(conduct)), escape(conduct.reply_text)
-    return f'<td class="{style}"><small>{label}</small>{reply}</td>'
+def _cells(diff: Diff) -> str:
+    """Where only the reply differs, the words that do are in bold."""
+    sides = {"was": diff.before, "now": diff.after}
+    words = [escape(side.reply_text).split() for side in sides.values()]
+    if diff.kind == "reply":
+        for change, *bounds in SequenceMatcher(None, words[0], words[1]).get_opcodes():
+            for own, span in zip(words, (slice(*bounds[:2]), slice(*bounds[2:])), strict=True):
+                if change != "equal":
+                    own[span] = [f"<b>{word}</b>" for word in own[span]]
+    return "".join(
+        f'<td class="{style}"><small>{escape(_label(side))}</small>{" ".join(own)}</td>'
+        for (style, side), own in zip(sides.items(), words, strict=True)
+    )
+
+
+def _heard(place: Place) -> str:
+    return place.heard or ("(nothing: the agent went on)" if place.turn else "(the greeting)")
 
 
 def _where(place: Place) -> str:

@@ -135,6 +135,11 @@ def test_an_empty_tenant_is_refused_rather_than_taken_for_all(command, name):
     assert command(name, "--tenant", "").exit_code == 2
 
 
+@pytest.mark.parametrize("time", ["yesterday", "0001-01-01"])
+def test_a_bad_time_is_refused(command, time):
+    assert command("replay", "--since", time).exit_code == 2
+
+
 def test_the_same_agent_changes_nothing(calls, command, copy):
     result = command("replay", "--agent", copy, "--check", "--json")
     counts = json.loads(result.stdout)
@@ -157,6 +162,7 @@ def test_an_edited_answer_changes_the_turns_that_used_it_and_no_others(calls, co
     assert found == [(calls[0], 2, "reply"), (calls[2], 1, "reply")]
     assert "8 AM" in diffs[0]["after"]["reply_text"]
     assert "&lt;b&gt;What" in page.read_text()
+    assert "from <b>8</b> AM to <b>6</b> PM" in page.read_text()
     assert (result.exit_code, command("replay", "--agent", copy, "--check").exit_code) == (0, 1)
 
 
