@@ -1,7 +1,6 @@
 """`callstream replay`."""
 
 import asyncio
-import gc
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -99,32 +98,23 @@ async def _tell(selection: "Selection", scenario: Path | None, as_json: bool) ->
 
 
 async def _compare(selection: "Selection", folder: Path, live_model: bool) -> "Comparison":
-    from backbone.agents import Agents
+    from backbone.agents import Agents, load_agent
     from backbone.bus import open_bus
-    from callstream.replay.what_if import SameThread, compare
+    from callstream.replay.workers import compare_recorded
     from callstream.stack import running_settings
-    from processors.models import LiveModels
-    from processors.orchestrator import prepare
 
-    settings, agent = running_settings(), prepare(folder)
+    settings, agent = running_settings(), load_agent(folder)
     if not selection.ids:
         # An edited copy is usually in a folder of another name.
         serving = Agents(settings.agents).by_id.values()
         own = [one for one in serving if selection.tenant in (None, one.tenant)]
         alike = [one for one in own if one.settings.name == agent.settings.name]
-        alike = [one for one in own if one.id == agent.agent.id] or alike
+        alike = [one for one in own if one.id == agent.id] or alike
         if len(alike) > 1:
             names = " or ".join(one.id for one in alike)
             raise CallstreamError(f"This may be a copy of {names}. Give its folder that name.")
         if alike or not selection.tenant:
-            selection = replace(selection, agent=(alike or [agent.agent])[0].id)
+            selection = replace(selection, agent=(alike or [agent])[0].id)
             typer.echo(f"Replaying the calls that were routed to {selection.agent}.", err=True)
-    asyncio.get_running_loop().set_default_executor(SameThread())
-    # The collector need not walk the agent and the imported modules for each batch.
-    gc.freeze()
-    models = LiveModels()
-    try:
-        async with open_bus(settings) as bus:
-            return await compare(bus, selection, agent, models if live_model else None)
-    finally:
-        await models.close()
+    async with open_bus(settings) as bus:
+        return await compare_recorded(bus, selection, folder, live_model=live_model)

@@ -4,27 +4,17 @@ A recorded decision holds its whole request, with the clock, context and dialogu
 turn is decided again from exactly what it saw. Nothing is published.
 """
 
-import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, Literal, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Literal
 
 from pydantic import BaseModel
 
-from backbone import session
-from backbone.bus import Bus
 from backbone.records import Decision, HandoffCode, Reply, ToolCall, TurnContext
-from backbone.topics import CALL_HISTORY, DECISIONS, SESSION_EVENTS
-from callstream.replay.finding import Selection, recorded_calls
 from processors.models import Models, RecordedModels
 from processors.orchestrator import ReadyAgent, decide
 from processors.understanding import read_ahead
 
-T = TypeVar("T")
 Kind = Literal["action", "handoff_code", "tool_call", "source", "reply"]
-
-# Two batches must fit among the vectors that the encoder keeps.
-_BATCH_TURNS = 400
 
 
 class Conduct(BaseModel):
@@ -89,6 +79,10 @@ class Comparison(BaseModel):
         grouped = {kind: [diff for diff in self.diffs if diff.kind == kind] for kind in ASPECTS}
         return {kind: diffs for kind, diffs in grouped.items() if diffs}
 
+    def merge(self, other: "Comparison") -> None:
+        for name in Comparison.model_fields:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
     async def add(self, replies: Sequence[Reply], agent: ReadyAgent, live: Models | None) -> None:
         self.calls += 1
         changed_before = self.changed
@@ -134,48 +128,13 @@ async def _again(
     return decided.decision
 
 
-class SameThread(ThreadPoolExecutor):
-    """For a loop that only replays. A live turn changes threads so as not to hold up other calls,
-    which here would be a third of its cost."""
-
-    def submit(self, work: Callable[..., T], /, *args: Any, **options: Any) -> Future[T]:
-        done: Future[T] = Future()
-        done.set_result(work(*args, **options))
-        return done
-
-
 async def compare(
-    bus: Bus, selection: Selection, agent: ReadyAgent, live: Models | None = None
+    calls: Sequence[Sequence[Reply]], agent: ReadyAgent, live: Models | None = None
 ) -> Comparison:
+    """`calls` holds each call's decisions: a few hundred in all, which the encoder can keep."""
+    heard = (reply.request.heard for call in calls for reply in call if reply.request)
+    read_ahead(heard, agent.settings.language)
     comparison = Comparison()
-
-    async def add(calls: Sequence[list[Reply]]) -> None:
-        for replies in calls:
-            await comparison.add(replies, agent, live)
-
-    ready: list[list[Reply]] = []
-    with ThreadPoolExecutor(1) as encoder:
-        async for batch in _batches(bus, selection):
-            heard = [reply.request.heard for call in batch for reply in call if reply.request]
-            # The encoder works on this batch, on other cores, while the one before it is decided.
-            reading = encoder.submit(read_ahead, heard, agent.settings.language)
-            await add(ready)
-            await asyncio.wrap_future(reading)
-            ready = batch
-    await add(ready)
-    for found in (comparison.diffs, comparison.unresolved_turns):
-        found.sort(key=lambda place: (place.call_id, place.turn))
+    for replies in calls:
+        await comparison.add(replies, agent, live)
     return comparison
-
-
-async def _batches(bus: Bus, selection: Selection) -> AsyncIterator[list[list[Reply]]]:
-    """The decisions of whole calls."""
-    batch: list[list[Reply]] = []
-    # An outcome also rests on what was said and done.
-    topics = CALL_HISTORY if selection.outcome else (SESSION_EVENTS, DECISIONS)
-    async for call in recorded_calls(bus, topics, selection):
-        batch.append(session.decisions(call.records))
-        if sum(map(len, batch)) >= _BATCH_TURNS:
-            yield batch
-            batch = []
-    yield batch

@@ -17,6 +17,7 @@ from callstream.cli import app
 from callstream.replay.finding import Selection, recorded_calls
 from callstream.replay.story import story_of
 from callstream.replay.what_if import compare
+from callstream.replay.workers import batches, compare_recorded
 from processors.orchestrator import prepare
 from tests.isolation import environment_of
 from tests.projections.calls import Call, publish
@@ -76,6 +77,11 @@ def command(settings):
     return run
 
 
+async def compared(bus, selection, agent, model=None):
+    [batch] = [batch async for batch in batches(bus, selection)]
+    return await compare(batch, agent, model)
+
+
 async def chosen(bus, **selection):
     found = recorded_calls(bus, topics.CALL_HISTORY, Selection(**selection))
     return sorted([call.view.call_id async for call in found])
@@ -127,7 +133,7 @@ async def test_a_decision_that_the_gateway_never_accepted_is_shown_as_such(bus):
 async def test_an_outcome_chooses_the_same_calls_to_show_and_to_decide_again(bus, bank):
     await publish(bus, [Call().greet().ask().utter("caller", "And on Sundays?").end()])
     assert await chosen(bus, outcome="abandoned") == ["1700000000.1"]
-    assert (await compare(bus, Selection(outcome="abandoned"), bank)).calls == 1
+    assert (await compared(bus, Selection(outcome="abandoned"), bank)).calls == 1
 
 
 @pytest.mark.parametrize("name", ["replay", "tail", "export"])
@@ -166,9 +172,25 @@ def test_an_edited_answer_changes_the_turns_that_used_it_and_no_others(calls, co
     assert (result.exit_code, command("replay", "--agent", copy, "--check").exit_code) == (0, 1)
 
 
+async def test_many_calls_are_shared_out_and_each_is_counted_once(bus, bank, copy):
+    records = await record_call(bank, "", now(), [HOURS, *29 * ["Hello"]])
+    ids = [f"1.{number}" for number in range(10, 40)]
+    await bus.publish(*(one.model_copy(update={"call_id": id}) for id in ids for one in records))
+    edit(copy / "knowledge/faq.csv", "from 9 AM to 5 PM", "from 8 AM to 6 PM")
+    found = await compare_recorded(bus, Selection(), copy)
+    assert (found.calls, found.turns, found.changed) == (30, 900, 30)
+    assert [diff.call_id for diff in found.diffs] == ids
+
+
+def test_a_faulty_agent_is_refused_even_with_no_calls(command, copy):
+    (copy / "knowledge/faq.csv").write_text("neither,column\n1,2\n")
+    with pytest.raises(CallstreamError, match=r"faq\.csv"):
+        command("replay", "--agent", copy)
+
+
 async def test_turns_after_a_change_are_marked(bus, calls, copy):
     edit(copy / "agent.toml", '"legal action" = [', f'"legal action" = ["{HOURS}", "{LOST}", ')
-    comparison = await compare(bus, Selection([calls[2]]), prepare(copy))
+    comparison = await compared(bus, Selection([calls[2]]), prepare(copy))
     found = [(diff.turn, diff.kind, diff.after_change) for diff in comparison.diffs]
     assert found == [(1, "action", False), (2, "action", True)]
 
@@ -177,24 +199,24 @@ async def test_a_models_answer_is_reused_only_for_the_same_request(bus, copy):
     (copy / "agent.toml").write_text((copy / "agent.toml").read_text() + MODEL)
     model = Parrot()
     await bus.publish(*await record_call(prepare(copy), "1.1", now(), [HOURS], model))
-    same = await compare(bus, Selection(), prepare(copy), model)
+    same = await compared(bus, Selection(), prepare(copy), model)
     assert (same.changed, same.unresolved, model.asked) == (0, 0, 1)
 
     edit(copy / "knowledge/faq.csv", "from 9 AM to 5 PM", "from 8 AM to 6 PM")
-    offline = await compare(bus, Selection(), prepare(copy))
+    offline = await compared(bus, Selection(), prepare(copy))
     assert (offline.changed, [turn.needs for turn in offline.unresolved_turns]) == (0, ["model"])
-    live = await compare(bus, Selection(), prepare(copy), model)
+    live = await compared(bus, Selection(), prepare(copy), model)
     assert (live.unresolved, model.asked) == (0, 2)
 
 
 async def test_a_tools_result_is_reused_only_for_the_same_call(bus, bank, copy):
     lines = ["What appointments are free tomorrow?"]
     await bus.publish(*await record_call(bank, "1.1", now(), lines))
-    same = await compare(bus, Selection(), bank)
+    same = await compared(bus, Selection(), bank)
     assert (same.turns, same.changed, same.unresolved) == (2, 0, 0)
 
     edit(copy / "agent.toml", '"check_availability", "book_slot", ', "")
-    changed = await compare(bus, Selection(), prepare(copy))
+    changed = await compared(bus, Selection(), prepare(copy))
     assert "tool_call" in changed.diffs[0].kinds
     assert [turn.needs for turn in changed.unresolved_turns] == ["tool"]
 
