@@ -43,6 +43,8 @@ class _Remains:
     keys: dict[tuple[Topic, str], bool] = field(default_factory=dict)
     # Fleeting topics are not compacted, so they are cut off at these offsets instead.
     cuts: dict[TopicPartition, int] = field(default_factory=dict)
+    # Those at a nudge, which leave a whole segment behind them for the broker to delete.
+    clean_cuts: dict[TopicPartition, int] = field(default_factory=dict)
 
     @property
     def topics(self) -> set[Topic]:
@@ -90,7 +92,8 @@ async def _hurry(bus: Bus, call_ids: Collection[str], remains: _Remains, deadlin
             await asyncio.sleep(_PAUSE_SECONDS)
             remains = await _remains(bus, call_ids)
             await _bury(bus, remains)
-            await cut_before(bus.settings, remains.cuts)
+            await cut_before(bus.settings, remains.clean_cuts)
+        await cut_before(bus.settings, remains.cuts)
     finally:
         # Not the retention: this command's environment may have another than the services'.
         usual = {
@@ -115,8 +118,9 @@ async def _remains(bus: Bus, call_ids: Collection[str]) -> _Remains:
                 remains.keys[topic, key] = buried
             place = TopicPartition(message.topic, message.partition)
             if topic.keeps == "fleeting" and (not buried or place in remains.cuts):
-                # A cut at a nudge leaves a whole segment behind it, which the broker deletes.
                 remains.cuts[place] = message.offset + (not buried)
+                if buried:
+                    remains.clean_cuts[place] = message.offset
     return remains
 
 

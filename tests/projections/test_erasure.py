@@ -9,7 +9,7 @@ from backbone import topics
 from backbone.bus import Message
 from backbone.bus.spool import Spool
 from backbone.errors import CallstreamError
-from backbone.records import DeadLetter, Parties
+from backbone.records import DeadLetter, Parties, Reply
 from backbone.tables import calls
 from processors.orchestrator.state import Form, State
 from processors.sessions import service as sessions
@@ -205,6 +205,21 @@ async def test_before_compaction_a_rebuild_leaves_the_caller_out_and_late_record
         await eventually(lambda: caught_up(bus, "sinks-postgres", topics.CALL_HISTORY))
     assert [name for name, held in (await dump(engine)).items() if held] == ["erased_calls"]
     assert list(settings.recordings.iterdir()) == []
+
+
+async def test_a_turn_request_that_comes_during_an_erasure_leaves_the_brokers_disk_too(
+    infra, settings, bus, engine, live
+):
+    request = [one.request for one in theirs("1.1").records if isinstance(one, Reply)][-1]
+    await bus.publish(request)
+    async with bus.tail([topics.TURN_REQUESTS]) as tail:
+        erasing = asyncio.create_task(erasure.erase({"1.1"}, bus, engine, live, wait=300))
+        async for _ in tail:
+            await bus.publish(request)
+            break
+    assert (await erasing).complete
+    files = f"{settings.topic_prefix}turn.requests*/*"
+    await eventually(lambda: TRACES[0] not in contents((infra.home / "kafka/log").glob(files)))
 
 
 async def test_the_sinks_nudges_let_the_broker_compact_a_topic_that_nothing_else_writes_to(
