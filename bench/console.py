@@ -28,6 +28,7 @@ from tests.projections.calls import generate
 from tests.projections.rig import entries
 
 CHANGES = 200
+ENDINGS = 25
 LIVE_CALLS = 30
 REQUESTS = 40
 # These go through the real projector. The rest are copies of them under other ids and times.
@@ -39,10 +40,11 @@ COPIED = (
     interactions.timelines,
     interactions.work_items,
 )
-# Resolves at the first frame in which the element holds the words.
+# Resolves at the first frame in which the element holds the words, or with none, is gone.
 SEEN = """([selector, words]) => { window.seen = new Promise((resolve) => {
     const watcher = new MutationObserver(() => {
-        if (!document.querySelector(selector)?.textContent.includes(words)) return;
+        const element = document.querySelector(selector);
+        if (words ? !element?.textContent.includes(words) : element) return;
         watcher.disconnect();
         requestAnimationFrame(() => resolve(Date.now()));
     });
@@ -59,22 +61,27 @@ async def page_delay(rig):
     """From before a record is published to the frame that shows it."""
     live = [new_call().greet() for _ in range(LIVE_CALLS)]
     await rig.store(*live)
-    call, delays = live[0], {"list": [], "transcript": []}
+    call, delays = live[0], {"list": [], "transcript": [], "ending": []}
     async with open_chromium() as browser:
         page = await rig.page(browser, await rig.user(), f"live/{call.id}")
         await page.locator(".utterance").wait_for()
-        for number in range(CHANGES):
-            words = f"Change {number}."
-            if number % 2:
-                place, selector, changed = "transcript", ".transcript", call.utter("caller", words)
-            else:
-                changed = random.choice(live).decide(words, "Yes.", revision=number + 1)
-                place, selector = "list", ".call-list"
+
+        async def time_change(place, changed, selector, words=None):
             await page.evaluate(SEEN, [selector, words])
             began = time.time()
             await rig.publish(changed)
             delays[place].append(await page.evaluate("() => window.seen") - began * 1000)
-            await asyncio.sleep(random.uniform(0.05, 0.25))
+            await asyncio.sleep(random.uniform(0, 0.2))
+
+        for number in range(CHANGES):
+            words = f"Change {number}."
+            if number % 2:
+                await time_change("transcript", call.utter("caller", words), ".transcript", words)
+            else:
+                changed = random.choice(live).decide(words, "Yes.", revision=number + 1)
+                await time_change("list", changed, ".call-list", words)
+        for each in live[-ENDINGS:]:
+            await time_change("ending", each.end(), f'[data-key="{each.id}"][data-group="ai"]')
     return {place: spread(times) for place, times in delays.items()}
 
 

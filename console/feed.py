@@ -21,11 +21,13 @@ from backbone.bus import Bus
 from backbone.database import changed_calls, outages
 from backbone.errors import Outage
 from backbone.live import LiveView, LiveViewDown
+from backbone.records import now
 from backbone.session import CallView
 from backbone.tables.calls import call_logs
 from backbone.topics import SESSION_EVENTS
 from console import claims
 from console.calls import Call, shown, view_of
+from console.unstored import Unstored
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +52,7 @@ class Feed:
         self._subscriptions: set[Subscription] = set()
         self._changed: set[str] = set()
         self._wake = asyncio.Event()
+        self.unstored = Unstored()
         # Whether a sink vouches for Redis. If not, calls come from PostgreSQL and may be behind.
         self._fresh = False
         self._broker_heard = time.monotonic()
@@ -109,7 +112,8 @@ class Feed:
     async def _stored(self, which: ColumnElement[bool]) -> list[CallView]:
         with outages():
             async with self._engine.connect() as db:
-                return [view_of(row) for row in await db.execute(select(call_logs).where(which))]
+                rows = await db.execute(select(call_logs).where(which))
+        return [self.unstored.over(view_of(row)) for row in rows]
 
     async def _shown(self, calls: list[CallView]) -> list[Call]:
         with outages():
@@ -130,6 +134,7 @@ class Feed:
         async with self._live.changes() as changes:
             self._broadcast(None)
             async for change in changes:
+                self.unstored.hear(change, now())
                 self._note(change.call_id)
 
     async def _hear_postgres(self) -> None:

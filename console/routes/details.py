@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import Row, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from backbone.records import Timings
+from backbone.records import Timings, Utterance
 from backbone.session import CallView
 from backbone.tables.calls import call_logs, recordings
 from backbone.tables.conversations import ai_turns, segments
@@ -28,6 +28,7 @@ router = APIRouter(tags=["stored calls"])
 
 
 class Segment(BaseModel):
+    epoch: int
     sequence_no: int
     turn: int
     speaker: str
@@ -42,6 +43,10 @@ class Segment(BaseModel):
     def of(cls, row: Row[Any]) -> Self:
         extra = {name: row.payload_json.get(name) for name in ("source", "timings")}
         return cls(**row._asdict(), **extra, at=row.created_at)
+
+    @classmethod
+    def heard(cls, said: Utterance) -> Self:
+        return cls.model_validate(vars(said) | {"started_at": said.started_at or said.at})
 
 
 class Turn(BaseModel):
@@ -86,8 +91,6 @@ class Visit(BaseModel):
 
 @router.get("/calls/{call_id}")
 async def details(console: App, account: Operator, call: OwnCall) -> Details:
-    said = select(segments).where(segments.c.call_id == call.call_id)
-    said = said.order_by(segments.c.epoch, segments.c.sequence_no)
     decided = select(ai_turns).where(
         ai_turns.c.call_id == call.call_id, ai_turns.c.kind == "decision"
     )
@@ -101,7 +104,7 @@ async def details(console: App, account: Operator, call: OwnCall) -> Details:
             queues=transfer_queues(call, console.agents, console.queues),
             may_claim=not (row.claimed_by or await claims.on_another_phone(db, call, account)),
             may_control=claims.may_control(call, row.claimed_by, account),
-            transcript=[Segment.of(each) for each in await db.execute(said)],
+            transcript=await _transcript(db, call, console.feed.unstored.said(call.call_id)),
             turns=[Turn.of(each) for each in await db.execute(decided.order_by(ai_turns.c.turn))],
             timeline=(await events_of(db, [call.call_id]))[call.call_id],
             recordings=await _recordings(db, call) if account.ranks(Role.SUPERVISOR) else [],
@@ -136,6 +139,15 @@ async def history(console: App, account: Operator, customer_id: str, paging: Pag
     return Page(
         items=[Visit(call=call, timeline=events[call.call_id]) for call in calls], next=cursor
     )
+
+
+async def _transcript(
+    db: AsyncConnection, call: CallView, lately: list[Utterance]
+) -> list[Segment]:
+    stored = await db.execute(select(segments).where(segments.c.call_id == call.call_id))
+    said = (*map(Segment.heard, lately), *map(Segment.of, stored))
+    by_place = {(segment.epoch, segment.sequence_no): segment for segment in said}
+    return [by_place[place] for place in sorted(by_place)]
 
 
 async def _earlier_calls(db: AsyncConnection, call: CallView) -> int:

@@ -16,7 +16,7 @@ from backbone.tables.calls import call_logs
 from console import claims
 from console.routes.overview import reply_times
 from console.routes.search import NEWEST
-from sinks.postgres.projector import forget_calls
+from sinks.postgres.projector import forget_calls, lock_calls
 from tests.console.rig import events, new_call, new_tenant
 from tests.projections.rig import callstream
 from tests.waiting import eventually
@@ -114,6 +114,34 @@ async def test_the_stream_follows_a_call_to_its_end(rig):
         assert await until("handoff_required")
         await rig.publish(call.end())
         assert await until("closed")
+
+
+async def test_words_and_an_ending_show_before_postgresql_has_them(rig):
+    await rig.store(call := new_call().greet())
+    client = await rig.program()
+
+    async def details():
+        return (await client.get(f"/calls/{call.id}")).json()
+
+    async def speakers():
+        return [line["speaker"] for line in (await details())["transcript"]]
+
+    async def heard_all():
+        return await speakers() == ["assistant", "caller", "assistant"]
+
+    async def ended():
+        return (await details())["call"]["ended_at"]
+
+    async with rig.engine.begin() as db:
+        await lock_calls(db, [call.id])
+        await rig.publish(call.ask())
+        await eventually(heard_all)
+        await rig.publish(call.end())
+        await eventually(ended)
+        assert (await details())["call"]["outcome"] is None
+    await rig.store(call)
+    assert await heard_all()
+    assert (await details())["call"]["outcome"] == "contained"
 
 
 async def test_of_operators_who_claim_at_once_one_wins_and_the_others_are_told_who(rig):

@@ -1,0 +1,45 @@
+"""What the live view has told of and PostgreSQL, written once a second, may not hold yet."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from backbone.live import Change
+from backbone.records import Utterance
+from backbone.session import CallView
+
+# Far longer than a working sink takes.
+KEPT = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class _News:
+    at: datetime
+    left: bool
+    said: list[tuple[datetime, Utterance]]
+
+
+class Unstored:
+    def __init__(self) -> None:
+        # The call that has been quiet longest comes first.
+        self._calls: OrderedDict[str, _News] = OrderedDict()
+
+    def hear(self, change: Change, at: datetime) -> None:
+        before = self._calls.pop(change.call_id, None)
+        said = [each for each in (before.said if before else ()) if at - each[0] < KEPT]
+        said += [(at, utterance) for utterance in change.utterances]
+        self._calls[change.call_id] = _News(at, change.call is None, said)
+        while at - next(iter(self._calls.values())).at >= KEPT:
+            self._calls.popitem(last=False)
+
+    def said(self, call_id: str) -> list[Utterance]:
+        news = self._calls.get(call_id)
+        return [utterance for _, utterance in news.said] if news else []
+
+    def over(self, stored: CallView) -> CallView:
+        """The call as ended, if it has left the live view. Its outcome comes with the row."""
+        news = self._calls.get(stored.call_id)
+        if stored.ended_at or not (news and news.left):
+            return stored
+        ending = {"status": "completed", "ai_state": stored.ai_state and "closed"}
+        return stored.model_copy(update=ending | {"ended_at": news.at, "waiting_since": None})
