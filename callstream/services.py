@@ -15,3 +15,5 @@ SERVICES = {
     "alerts": "sinks.alerts.service",
     "console": "console.service",
 }
+# No caller waits for these, so they take the processor after the others.
+BACKGROUND = ("sessions", "summaries", "sinks")

@@ -1,14 +1,19 @@
 """`callstream run`."""
 
 import gc
+import os
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from backbone.errors import CallstreamError
-from callstream.services import SERVICES
+from callstream.services import BACKGROUND, SERVICES
 
 app = typer.Typer()
+
+_NICENESS = 10
 
 
 @app.command()
@@ -31,6 +36,8 @@ def run(service: Annotated[str, typer.Argument(help=", ".join(SERVICES))]) -> No
     serve = importlib.import_module(SERVICES[service]).serve
     gc.freeze()
     gc.enable()
+    if service in BACKGROUND:
+        _give_way()
     try:
         uvloop.run(run_service(service, serve, settings))
     except CallstreamError:
@@ -39,3 +46,12 @@ def run(service: Annotated[str, typer.Argument(help=", ".join(SERVICES))]) -> No
         # Through the log, which leaves out an error's message: it may quote a caller.
         logging.getLogger(__name__).exception("The service failed.")
         raise typer.Exit(1) from None
+
+
+def _give_way() -> None:
+    os.nice(_NICENESS)
+    # Linux may first share the processor out by session, and the local stack gives each part one.
+    session = Path("/proc/self/autogroup")
+    with suppress(OSError):
+        if os.getsid(0) == os.getpid() and session.read_text().endswith(" nice 0\n"):
+            session.write_text(str(_NICENESS))
