@@ -24,6 +24,8 @@ from media_gateway.speech.protocols import (
 
 # Deepgram closes a socket that has been idle for 10 s.
 KEEP_ALIVE_SECONDS = 4
+# By its docs, keep-alives count only once there has been audio, and a greeting can outlast 10 s.
+OPENING_SILENCE = bytes(BYTES_PER_SECOND // 50)
 # It rounds the times that it reports, and doesn't promise to answer a flush of very little audio.
 SLACK_SECONDS = 0.1
 CLOSING_SECONDS = 0.5
@@ -80,13 +82,14 @@ class _Socket:
         self.fault: str | None = None
         # Audio to send, or None for a flush.
         self._outbox: asyncio.Queue[bytes | None] = asyncio.Queue()
-        self._spans: list[_Span] = []
+        self._spans = [_Span(0, 0)]
         self._settled = 0.0
         self._changed = asyncio.Event()
+        self.send(OPENING_SILENCE)
         self.task = asyncio.create_task(self._run(connect))
 
     def begin(self) -> _Span:
-        now = self._spans[-1].end if self._spans else 0
+        now = self._spans[-1].end
         self._spans = [span for span in self._spans if span.end > self._settled]
         self._spans.append(_Span(now, now))
         return self._spans[-1]

@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr
 
 from backbone.settings import Environment
 from media_gateway.speech.cloud_voice import CloudVoice, Piece
-from media_gateway.speech.protocols import SpeechChoice
+from media_gateway.speech.protocols import SpeechChoice, SpeechError
 
 
 class ElevenLabsSettings(Environment):
@@ -33,7 +33,7 @@ class ElevenLabsVoice(CloudVoice):
         ).text_to_speech.with_raw_response
 
     async def pieces(self, text: str) -> AsyncGenerator[Piece, None]:
-        before, ended = " ", 0.0
+        before, ended, begun = " ", 0.0, 0
         async with self._sdk.stream_with_timestamps(
             self._voice,
             text=text,
@@ -48,5 +48,9 @@ class ElevenLabsVoice(CloudVoice):
                     for character, end in zip(timed.characters, ends, strict=True):
                         if character.isspace() and not before.isspace():
                             word_ends.append(ended)
+                        begun += before.isspace() and not character.isspace()
                         before, ended = character, end
                 yield Piece(base64.b64decode(chunk.audio_base_64 or ""), word_ends)
+        # The stream has no closing message, and the SDK skips a line that it can't read.
+        if 0 < begun < len(text.split()):
+            raise SpeechError("The stream ended early.")

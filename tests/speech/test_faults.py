@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -61,8 +62,10 @@ SPARE, BREAKING = f"{__name__}:Spare", f"{__name__}:Breaking"
 
 @pytest.mark.parametrize(
     ("name", "fault"),
-    [(name, fault) for name in ("elevenlabs", "cartesia") for fault in (429, 500, "cut", *STALLS)]
-    + [("cartesia", "error"), ("cartesia", "early")],
+    [
+        *product(("elevenlabs", "cartesia"), (429, 500, "cut", "early", *STALLS)),
+        ("cartesia", "error"),
+    ],
 )
 async def test_the_next_voice_finishes_the_sentence_with_no_noise_or_doubled_word(
     speech_of, vendors, monkeypatch, caplog, tmp_path, name, fault

@@ -31,7 +31,7 @@ class Vendor:
 
 
 class HttpVoice(Vendor):
-    """Faults: an HTTP status, "mute" before any audio, and "cut" or "stall" in the middle."""
+    """Faults: an HTTP status, "mute" before any audio, and "cut", "stall" or an "early" end."""
 
     @asynccontextmanager
     async def serving(self):
@@ -115,7 +115,7 @@ class ElevenLabs(HttpVoice):
 
 
 class Cartesia(HttpVoice):
-    """Server-sent events. Further faults: an "error" event, and an "early" end with no "done"."""
+    """Server-sent events. A further fault is an "error" event."""
 
     content_type = "text/event-stream"
 
@@ -180,6 +180,8 @@ class Deepgram(Vendor):
                     audio += message
                 elif json.loads(message)["type"] == "KeepAlive":
                     self.keep_alives += 1
+                    if not audio:
+                        await socket.close(1011, "NET-0001")
                 # A flush with no audio behind it gets no answer.
                 elif socket.fault != "stall" and len(audio) > done:
                     await self._flush(socket, audio[done:], done / BYTES_PER_SECOND)
