@@ -1,7 +1,7 @@
 """Reply and barge-in times with the local models, over real SIP, in the caller's audio.
 
-    python -m bench.replies [--language en] [--turns 30] [--at-once 1]
-    python -m bench.replies --interruptions 10
+    python -m bench.replies [--language en] [--turns 30] [--at-once 1] [--show]
+    python -m bench.replies --interruptions 12
     python -m bench.replies --recordings CALLS
 
 It calls the example agents on the running local stack. With --recordings it plays in each
@@ -14,6 +14,7 @@ import csv
 import json
 import random
 from collections import Counter
+from itertools import cycle, islice
 from pathlib import Path
 
 import jiwer
@@ -24,10 +25,15 @@ from bench.word_errors import words
 from callstream.caller.steps import Interrupt, Say, Wait, prepare, read_audio
 from callstream.caller.switchboard import open_switchboard
 from callstream.stack import Stack
+from media_gateway.turns.words import language_of, opening, words_of
 
 AGENTS = {"en": ("northwind", "100"), "ru": ("volna", "300")}
 QUESTIONS = Path(__file__).with_name("example_questions.tsv")
-TURNS_A_CALL = 6
+TURNS_A_CALL = 10
+# One more in a row, and the agent would hand the call off.
+INTERRUPTIONS_A_CALL = 3
+# Callers start evenly within this, which is about one question with its answer.
+ROUND_SECONDS = 12
 
 
 def spread(values):
@@ -35,74 +41,96 @@ def spread(values):
     return {"count": len(values), "p50": round(p50), "p95": round(p95)}
 
 
+def rows_of(table, **dialect):
+    return list(csv.DictReader(table.read_text(encoding="utf-8").splitlines(), **dialect))
+
+
 async def questions(language, count):
-    rows = csv.DictReader(QUESTIONS.read_text().splitlines(), delimiter="\t")
-    texts = [row["text"] for row in rows if row["agent"] == AGENTS[language][0] and row["article"]]
+    """All different while they last, with those that the agent has an article for first."""
+    rows = [one for one in rows_of(QUESTIONS, delimiter="\t") if one["agent"] in AGENTS[language]]
+    rows.sort(key=lambda row: not row["article"])
+    texts = [row["text"] for row in rows[:count]]
     random.Random(1).shuffle(texts)
-    steps = await prepare([f"say:{text}?" for text in texts[:count]], language)
-    return [steps[place % len(steps)] for place in range(count)]
+    starts = language_of(language).words.question_starts
+    script = [f"say:{text}{'?' if opening(words_of(text), starts) else '.'}" for text in texts]
+    return list(islice(cycle(await prepare(script, language)), count))
+
+
+async def together(at_once, caller):
+    async def later(place):
+        await asyncio.sleep(ROUND_SECONDS * place / at_once)
+        await caller()
+
+    await asyncio.gather(*map(later, range(at_once)))
 
 
 async def ask(board, number, steps, at_once):
     """Each caller takes the next question, and calls again if the call has left the AI."""
     left, reports = list(steps), []
 
-    async def caller(delay):
-        await asyncio.sleep(delay)
+    async def caller():
         while left:
             async with board.dial(number) as call:
+                await call.listen()
+                if not call.events("media_attached"):
+                    raise SystemExit("A call didn't reach the agent. Raise CALLSTREAM_MAX_CALLS.")
                 for _ in range(TURNS_A_CALL):
-                    await call.listen()
-                    if not left or call.events("handoff_requested"):
+                    if not left or call.events("handoff_requested") or call.phone.hung_up.is_set():
                         break
                     await call.take(left.pop())
-                await call.listen()
+                    await call.listen()
             reports.append(await board.report(call))
 
-    await asyncio.gather(*(caller(1.7 * place) for place in range(at_once)))
+    await together(at_once, caller)
     timings = [one.timings for report in reports for one in report.transcript if one.timings]
-    decisions = [decision for report in reports for decision in report.decisions]
-    return {
+    return reports, {
+        "questions": len(steps),
         "reply_ms": spread([ms for report in reports for ms in report.reply_ms]),
         **{
             stage: spread([getattr(one, stage) for one in timings])
             for stage in ("recognition_ms", "turn_end_ms", "decision_ms", "voice_ms")
         },
-        "rules": Counter(decision.rule for decision in decisions),
+        "rules": Counter(one.rule for report in reports for one in report.decisions),
     }
 
 
-async def interrupt(board, number, steps):
-    stops = []
-    for first in range(0, len(steps), 3):
-        opening, *others = steps[first : first + 3]
-        script = [opening, *(Interrupt(step.pcm) for step in others), Wait(1)]
-        stops += (await board.place(script, number)).barge_in_ms
-    return {"barge_in_ms": spread(stops)}
+async def interrupt(board, number, steps, at_once):
+    left, reports = list(steps), []
+
+    async def caller():
+        while left:
+            batch = [left.pop() for _ in left[:INTERRUPTIONS_A_CALL]]
+            script = [steps[0], *(Interrupt(step.pcm) for step in batch), Wait(1)]
+            reports.append(await board.place(script, number))
+
+    await together(at_once, caller)
+    return reports, {"barge_in_ms": spread([ms for one in reports for ms in one.barge_in_ms])}
 
 
-async def play_in(board, recordings):
-    """A recording can't answer the agent, so a call may be handed off before its end."""
-    said, heard, whole = [], [], 0
-    for pcm, rows in recordings:
-        report = await board.place([Say(pcm), Wait(2)])
-        spoken = [one.text for one in report.transcript if one.speaker == "caller"]
-        said.append(words(" ".join(r["text"] for r in rows if r["speaker"] == "caller"), "en"))
-        heard.append(words(" ".join(spoken), "en"))
-        whole += report.outcome != "handed_off"
-        print(json.dumps({"outcome": report.outcome, "said": said[-1], "heard": spoken}))
-    return {"calls": len(said), "heard_to_the_end": whole, "wer": round(jiwer.wer(said, heard), 3)}
+async def play_in(board, number, sounds, language):
+    """All at once. A recording can't answer the agent, so it may be handed off before its end."""
+    calls = (board.place([Say(read_audio(sound)), Wait(3)], number) for sound in sounds)
+    reports = await asyncio.gather(*calls)
+    tables = (rows_of(sound.with_suffix(".csv")) for sound in sounds)
+    said = [[row["text"] for row in rows if row["speaker"] == "caller"] for rows in tables]
+    heard = [[one.text for one in each.transcript if one.speaker == "caller"] for each in reports]
+    said, heard = ([words(" ".join(texts), language) for texts in side] for side in (said, heard))
+    return reports, {
+        "outcomes": Counter(report.outcome for report in reports),
+        "words": len(" ".join(said).split()),
+        "word_error_rate": round(jiwer.wer(said, heard), 3),
+    }
 
 
-async def measure(asked, recordings):
+async def measure(asked, sounds):
     number = AGENTS[asked.language][1]
     async with open_switchboard(Stack()) as board:
-        if recordings:
-            return await play_in(board, recordings)
-        if asked.interruptions:
-            steps = await questions(asked.language, asked.interruptions * 3 // 2)
-            return await interrupt(board, number, steps)
-        return await ask(board, number, await questions(asked.language, asked.turns), asked.at_once)
+        if sounds:
+            return await play_in(board, number, sounds, asked.language)
+        steps = await questions(asked.language, asked.interruptions or asked.turns)
+        return await (interrupt if asked.interruptions else ask)(
+            board, number, steps, asked.at_once
+        )
 
 
 def main():
@@ -112,15 +140,17 @@ def main():
     parser.add_argument("--at-once", type=int, default=1)
     parser.add_argument("--interruptions", type=int, default=0)
     parser.add_argument("--recordings", type=Path)
+    parser.add_argument("--show", action="store_true", help="print each call's transcript")
     asked = parser.parse_args()
-    recordings = [
-        (
-            read_audio(sound),
-            list(csv.DictReader(sound.with_suffix(".csv").read_text().splitlines())),
-        )
-        for sound in sorted(asked.recordings.glob("*.wav") if asked.recordings else ())
-    ]
-    print(json.dumps(uvloop.run(measure(asked, recordings))))
+    sounds = sorted(asked.recordings.glob("*.wav")) if asked.recordings else []
+    if asked.recordings and not sounds:
+        parser.error(f"There is no .wav file in {asked.recordings}.")
+    reports, figures = uvloop.run(measure(asked, sounds))
+    for report in reports if asked.show else ():
+        print(report.outcome, report.reply_ms, report.barge_in_ms)
+        for one in report.transcript:
+            print(f"  {one.speaker}: {one.text}", one.timings or "")
+    print(json.dumps(figures))
 
 
 if __name__ == "__main__":
