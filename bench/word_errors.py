@@ -23,6 +23,7 @@ import soundfile
 from media_gateway.speech.protocols import BYTES_PER_SECOND, SpeechChoice
 from media_gateway.speech.providers import LOCAL, Providers, Speech
 from media_gateway.speech.spoken import spoken
+from media_gateway.speech.vad import WINDOW_BYTES
 
 # What the gateway feeds on each side of the speech.
 BEFORE_MS, AFTER_MS = 320, 160
@@ -66,7 +67,8 @@ async def measure(source: Path, language: str, model: str) -> dict[str, object]:
         listener, heard, costs = speech.listen(), [], []
         for _, pcm in clips:
             stretch, began = listener.stretch(), time.process_time()
-            stretch.feed(pcm)
+            for start in range(0, len(pcm), WINDOW_BYTES):
+                stretch.feed(pcm[start : start + WINDOW_BYTES])
             heard.append(words((await stretch.transcribe()).text, language))
             costs.append(time.process_time() - began)
     said = [words(text, language) for text, _ in clips]

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -17,14 +18,16 @@ Result = TypeVar("Result")
 # Models this small gain nothing from more; further cores serve further calls instead.
 MOST_THREADS = 4
 
+_awaited: Counter[str] = Counter()
+
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def threads() -> int:
-    """The threads of one model run."""
-    return SpeechSettings.load().speech_threads or min(cores(), MOST_THREADS)
+    """The threads of one model run. With one on every core, any other work would stall them all."""
+    return SpeechSettings.load().speech_threads or max(1, min(cores() // 2, MOST_THREADS))
 
 
 def lanes() -> int:
@@ -34,7 +37,15 @@ def lanes() -> int:
 
 async def in_turn(queue: str, work: Callable[[], Result]) -> Result:
     """Run `work` off the event loop. Work that is cancelled while it queues is never started."""
-    return await asyncio.get_running_loop().run_in_executor(_workers(queue), work)
+    _awaited[queue] += 1
+    try:
+        return await asyncio.get_running_loop().run_in_executor(_workers(queue), work)
+    finally:
+        _awaited[queue] -= 1
+
+
+def is_idle(queue: str) -> bool:
+    return not _awaited[queue]
 
 
 @cache

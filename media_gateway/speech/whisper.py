@@ -1,8 +1,10 @@
 """Local recognition: Whisper on CTranslate2, run when the gateway asks for a stretch's words."""
 
+import asyncio
 import json
 import math
 import re
+from collections.abc import Coroutine
 from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
@@ -13,12 +15,14 @@ from tokenizers import Tokenizer
 
 from backbone.errors import CallstreamError
 from media_gateway.speech.fetch import fetch_whisper
-from media_gateway.speech.inference import in_turn, lanes, threads
+from media_gateway.speech.inference import in_turn, is_idle, lanes, threads
+from media_gateway.speech.lulls import Lull, quietest_place
 from media_gateway.speech.mel import FRAMES_PER_SECOND, log_mel
-from media_gateway.speech.protocols import BYTES_PER_SECOND, SAMPLE_RATE, Heard, SpeechChoice
+from media_gateway.speech.protocols import BYTES_PER_SECOND, Heard, SpeechChoice
 from media_gateway.speech.settings import SpeechSettings, models_of
 
 NOTHING = Heard("", 0)
+QUEUE = "whisper"
 
 TRAINED_WINDOW_SECONDS = 30
 # The encoder's cost follows its window, so we shorten it. But the decoder needs to see silence
@@ -27,6 +31,10 @@ SILENCE_SECONDS = 3
 LONGEST_PART_BYTES = 25 * BYTES_PER_SECOND
 # Once this much has been recognized up to a pause, only what follows is recognized again.
 SETTLED_BYTES = 6 * BYTES_PER_SECOND
+# A lull this long starts recognition. The gap before a "t" or a "k" is mostly shorter.
+LULL_BYTES = 96 * BYTES_PER_SECOND // 1000
+# More quiet than this could hold a soft word, so it has to be heard too.
+LONGEST_UNHEARD_BYTES = 256 * BYTES_PER_SECOND // 1000
 
 # No one speaks faster than this, so more means a loop.
 TOKENS_PER_SECOND = 14
@@ -101,51 +109,82 @@ def spoken_within(tokens: list[str], seconds: float) -> list[str]:
     return words
 
 
-def quietest_place(pcm: bytes) -> int:
-    """The byte at which to cut speech that has gone on too long: a lull in its last fifth."""
-    step = SAMPLE_RATE // 10
-    samples = np.frombuffer(pcm, "<i2").astype(np.float32)
-    loudness = np.abs(samples[: len(samples) // step * step]).reshape(-1, step).sum(axis=1)
-    first = len(loudness) * 4 // 5
-    return 2 * ((first + int(loudness[first:].argmin())) * step + step // 2)
-
-
 @cache
 def _model(folder: Path, language: str) -> Model:
     return Model(folder, language)
 
 
 class WhisperRecognizer:
-    """It keeps nothing for a call, so it is its own listener.
-
-    Key terms go unused: as a prompt, they made the small models err more.
-    """
+    """Key terms go unused: as a prompt, they made the small models err more."""
 
     def __init__(self, choice: SpeechChoice) -> None:
         self._model = _model(fetch_whisper(choice.language), choice.language)
 
-    def listen(self) -> "WhisperRecognizer":
-        return self
-
-    def stretch(self) -> "_Stretch":
-        return _Stretch(self._model)
+    def listen(self) -> "_Listener":
+        return _Listener(self._model)
 
     async def close(self) -> None:
         pass
 
 
-class _Stretch:
+class _Listener:
     def __init__(self, model: Model) -> None:
         self._model = model
+        self._guesses: set[asyncio.Task[Heard]] = set()
+
+    def stretch(self) -> "_Stretch":
+        return _Stretch(self)
+
+    async def close(self) -> None:
+        for guess in self._guesses:
+            guess.cancel()
+        await asyncio.gather(*self._guesses, return_exceptions=True)
+
+    def guess(self, words: Coroutine[None, None, Heard]) -> asyncio.Task[Heard]:
+        self._guesses.add(guess := asyncio.create_task(words))
+        guess.add_done_callback(self._guesses.remove)
+        return guess
+
+    async def recognize(self, pcm: bytes) -> Heard:
+        seconds = len(pcm) / BYTES_PER_SECOND
+        for window in self._model.windows(seconds) if any(pcm) else ():
+            # Two turns in the queue, so that the second is skipped if the caller has gone on.
+            encoded = await in_turn(QUEUE, partial(self._model.encode, pcm, window))
+            if heard := await in_turn(QUEUE, partial(self._model.decode, encoded, seconds)):
+                return heard
+        return NOTHING
+
+
+class _Stretch:
+    """It starts on the words as the sound dies away, before the gateway is sure of a pause."""
+
+    def __init__(self, listener: _Listener) -> None:
+        self._listener = listener
         self._audio = bytearray()
+        self._lull = Lull()
+        self._guess: asyncio.Task[Heard] | None = None
+        self._guessed_bytes = 0
         # By the byte at which a part starts: where it ends, and its words.
         self._parts: dict[int, tuple[int, Heard]] = {}
 
     def feed(self, pcm: bytes) -> None:
         self._audio += pcm
+        quiet = self._lull.after(pcm)
+        if len(self._audio) - self._guessed_bytes > min(quiet, LONGEST_UNHEARD_BYTES):
+            if self._guess:
+                self._guess.cancel()
+            self._guess, self._guessed_bytes = None, 0
+        # A guess may be wasted, so none is made while another caller waits.
+        if not self._guessed_bytes and quiet >= LULL_BYTES and is_idle(QUEUE):
+            self._guessed_bytes = len(self._audio)
+            self._guess = self._listener.guess(self._words(self._guessed_bytes))
 
     async def transcribe(self) -> Heard:
-        start, total, said = 0, len(self._audio) & ~1, []
+        guess, self._guess = self._guess, None
+        return await (guess or self._words(self._guessed_bytes or len(self._audio)))
+
+    async def _words(self, total: int) -> Heard:
+        start, total, said = 0, total & ~1, []
         while start < total:
             start, heard = await self._part(start, total)
             said += [heard] if heard.text else []
@@ -161,14 +200,5 @@ class _Stretch:
         pcm = bytes(self._audio[start : min(total, start + LONGEST_PART_BYTES)])
         if start + len(pcm) < total:
             pcm = pcm[: quietest_place(pcm)]
-        self._parts[start] = start + len(pcm), await self._recognize(pcm)
+        self._parts[start] = start + len(pcm), await self._listener.recognize(pcm)
         return self._parts[start]
-
-    async def _recognize(self, pcm: bytes) -> Heard:
-        seconds = len(pcm) / BYTES_PER_SECOND
-        for window in self._model.windows(seconds) if any(pcm) else ():
-            # Two turns in the queue, so that the second is skipped if the caller has gone on.
-            encoded = await in_turn("whisper", partial(self._model.encode, pcm, window))
-            if heard := await in_turn("whisper", partial(self._model.decode, encoded, seconds)):
-                return heard
-        return NOTHING

@@ -8,12 +8,13 @@ import numpy as np
 import pytest
 
 from backbone.errors import CallstreamError
-from media_gateway.speech import fetch, inference, piper
+from media_gateway.speech import fetch, inference, piper, whisper
 from media_gateway.speech.programs import Standby
 from media_gateway.speech.protocols import BYTES_PER_SECOND, SpeechError
 from media_gateway.speech.vad import WINDOW_BYTES, SpeechDetector
 from media_gateway.speech.whisper import spoken_within
-from tests.speech.speaking import audio_of, heard_in
+from tests.speech.speaking import audio_of, feed, heard_in, plain
+from tests.waiting import eventually
 
 SENTENCE = "I would like to know when the bank is open."
 
@@ -38,6 +39,44 @@ async def test_hiss_a_door_and_a_tone_are_not_taken_for_words(local, language):
 def test_words_that_whisper_places_after_the_end_of_the_audio_are_dropped():
     tokens = ["<|0.00|>", "two", "two", "<|1.00|>", "<|1.00|>", "nine", "<|2.00|>", "<|2.00|>"]
     assert spoken_within([*tokens, "nine", "<|4.00|>"], seconds=1.8) == ["two", "two", "nine"]
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The audio of each run of Whisper."""
+    runs, encode = [], whisper.Model.encode
+    monkeypatch.setattr(
+        whisper.Model,
+        "encode",
+        lambda self, pcm, window: runs.append(pcm) or encode(self, pcm, window),
+    )
+    return runs
+
+
+async def test_recognition_starts_as_the_sound_dies_away_and_is_not_run_again(local, encoded):
+    speech = await local()
+    pcm, listener = await audio_of(speech, SENTENCE), speech.listen()
+    encoded.clear()
+    stretch = feed(listener.stretch(), pcm)
+    await eventually(lambda: encoded)
+    heard = await feed(stretch, bytes(640)).transcribe()
+    assert plain(heard.text) == plain(SENTENCE)
+    assert await stretch.transcribe() == heard
+    assert len(encoded) == 1
+    await listener.close()
+
+
+@pytest.mark.parametrize("level", [1, 0.01])
+async def test_words_after_a_lull_are_heard_however_soft(local, encoded, level):
+    speech = await local()
+    pcm, listener = await audio_of(speech, SENTENCE), speech.listen()
+    more = pcm_of(np.frombuffer(await audio_of(speech, "Tomorrow."), "<i2") * level)
+    encoded.clear()
+    stretch = feed(listener.stretch(), pcm)
+    await eventually(lambda: encoded)
+    await feed(stretch, more + bytes(2560)).transcribe()
+    assert encoded[-1].startswith((pcm + more).rstrip(b"\0")[:-1600])
+    await listener.close()
 
 
 async def test_a_caller_who_talks_for_over_half_a_minute_is_heard_to_the_end(local):
