@@ -25,6 +25,9 @@ Write to help at north dash wind dot co dot uk today.
 It is $1,250.50.
 It is one thousand two hundred and fifty dollars and fifty cents.
 
+From $5K to £1.5M.
+From five thousand dollars to one point five million pounds.
+
 $1, $5.00, $0.01, £3.5, -$20 or $2.5 million
 one dollar, five dollars, one cent, three pounds and fifty pence, minus twenty dollars or
 two point five million dollars
@@ -57,6 +60,9 @@ No. Jan may call two times
 RUSSIAN = """
 Тариф стоит 1 250,50 руб. в месяц.
 Тариф стоит тысяча двести пятьдесят рублей пятьдесят копеек в месяц.
+
+Роутер за 1 500 ₽
+Роутер за тысячу пятьсот рублей
 
 1 ₽, 22 руб., 11 р. или от 590 ₽/мес.
 один рубль, двадцать два рубля, одиннадцать рублей или от пятисот девяноста рублей в месяц.
