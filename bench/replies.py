@@ -94,13 +94,13 @@ async def ask(board, number, steps, at_once):
     }
 
 
-async def interrupt(board, number, steps, at_once):
+async def interrupt(board, number, opener, steps, at_once):
     left, reports = list(steps), []
 
     async def caller():
         while left:
             batch = [left.pop() for _ in left[:INTERRUPTIONS_A_CALL]]
-            script = [steps[0], *(Interrupt(step.pcm) for step in batch), Wait(1)]
+            script = [opener, *(Interrupt(step.pcm) for step in batch), Wait(1)]
             reports.append(await board.place(script, number))
 
     await together(at_once, caller)
@@ -128,9 +128,10 @@ async def measure(asked, sounds):
         if sounds:
             return await play_in(board, number, sounds, asked.language)
         steps = await questions(asked.language, asked.interruptions or asked.turns)
-        return await (interrupt if asked.interruptions else ask)(
-            board, number, steps, asked.at_once
-        )
+        if asked.interruptions:
+            [opener] = await questions(asked.language, 1)
+            return await interrupt(board, number, opener, steps, asked.at_once)
+        return await ask(board, number, steps, asked.at_once)
 
 
 def main():
