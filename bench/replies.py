@@ -85,6 +85,7 @@ async def ask(board, number, steps, at_once):
     timings = [one.timings for report in reports for one in report.transcript if one.timings]
     return reports, {
         "questions": len(steps),
+        "cut_in": len(timings) - sum(len(report.reply_ms) for report in reports),
         "reply_ms": spread([ms for report in reports for ms in report.reply_ms]),
         **{
             stage: spread([getattr(one, stage) for one in timings])

@@ -57,7 +57,9 @@ def reply_times(transcript: Sequence[Utterance], line: Line) -> list[int]:
         first = bisect_left(line.heard, reply.started_at.timestamp() - _SLACK_SECONDS)
         if first < len(line.heard) and (before := bisect_left(line.spoken, line.heard[first])):
             spoke_until = line.spoken[before - 1]
-            waits.setdefault(spoke_until, round(1000 * (line.heard[first] - spoke_until)))
+            # A reply that cuts in on the caller is a fault, and not a quick answer.
+            if bisect_left(line.spoken, line.heard[first] + _STOPPED_SECONDS) == before:
+                waits.setdefault(spoke_until, round(1000 * (line.heard[first] - spoke_until)))
     return list(waits.values())
 
 
