@@ -78,6 +78,10 @@ def phrasebook(code: str) -> Phrasebook:
     return Phrasebook(code, phrases)
 
 
+def ended(text: str) -> str:
+    return text if text.endswith(tuple(".?!…")) else f"{text}."
+
+
 def protected(speech: Speech) -> Speech:
     return tuple(sentence.model_copy(update={"protected": True}) for sentence in speech)
 

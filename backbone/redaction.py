@@ -126,6 +126,14 @@ class Redactor:
         return bool(led) and not _has_words(after)
 
 
+def only_a_secret(redacted: str) -> bool:
+    """The words gave a secret, and besides its name only short ones such as "and my … is"."""
+    left = redacted.replace(MASK, " ")
+    for kind in ("password_next", "secret_numbers", "passwords"):
+        left = _pattern(kind).sub(" ", left)
+    return MASK in redacted and not re.search(r"\w{5}", left)
+
+
 def _has_words(text: str) -> bool:
     return any(letter.isalpha() for letter in text)
 

@@ -2,5 +2,6 @@
 
 from processors.knowledge.articles import Article, Found, Match, Verdict
 from processors.knowledge.base import KnowledgeBase, load_knowledge
+from processors.knowledge.speakable import passages
 
-__all__ = ["Article", "Found", "KnowledgeBase", "Match", "Verdict", "load_knowledge"]
+__all__ = ["Article", "Found", "KnowledgeBase", "Match", "Verdict", "load_knowledge", "passages"]

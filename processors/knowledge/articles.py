@@ -41,3 +41,5 @@ class Found:
     """From 0 to 1: how near the question came to the best article, whatever the verdict."""
     question: str = ""
     """What was searched for. Pass it as `previous` on the next turn."""
+    doubtful: bool = False
+    """The first match is on the subject, but may not answer what was asked."""

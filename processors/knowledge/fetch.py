@@ -2,7 +2,7 @@
 
 from processors.understanding.cues import classifier_examples
 from processors.understanding.encoder import embed_stored
-from processors.understanding.models import MODELS, model_folder
+from processors.understanding.models import MODELS, MULTILINGUAL, model_folder
 from processors.understanding.words import languages
 
 
@@ -12,4 +12,5 @@ def fetch_models() -> None:
         model_folder(model)
     for language in languages():
         examples = classifier_examples(language.code)
-        embed_stored(language.model, [text for group in examples.values() for text in group])
+        for model in {language.model, MULTILINGUAL}:
+            embed_stored(model, [text for group in examples.values() for text in group])

@@ -32,6 +32,8 @@ _TOO_CLOSE = 0.08
 _TOO_CLOSE_UNSAID = 0.5
 _EQUALLY_NEAR = 0.08
 _WORD_FOR_WORD = 0.98
+_SURELY_NEAR = {ENGLISH: 0.62, MULTILINGUAL: 0.74}
+"""Below this, "do you have a spa?" is as near to the pool as "can I go swimming?" is."""
 
 
 class _FollowUps(BaseModel, extra="forbid"):
@@ -128,12 +130,16 @@ class Search:
         earlier = self._query(previous, both)
         ranked = self._rank(Query(both, [*dict.fromkeys(query.terms + earlier.terms)], query.grams))
 
-        def fits(article: Article) -> bool:
-            said = set(query.terms).intersection(self._language.terms(whole_text(article)))
+        def resembles(article: Article) -> bool:
             near = self._ranker.nearest(article, alone.cosines) >= _FITS_FOLLOW_UP[self._model]
-            return bool(said) or near or not query.terms
+            return near or not query.terms
 
-        return replace(ranked, candidates=[c for c in ranked.candidates[:3] if fits(c.article)])
+        best = ranked.candidates[:3]
+        naming = [one for one in best if self._words_of(one.article).intersection(query.terms)]
+        return replace(ranked, candidates=naming or [c for c in best if resembles(c.article)])
+
+    def _words_of(self, article: Article) -> set[str]:
+        return set(self._language.terms(whole_text(article)))
 
     def _verdict(self, ranked: _Ranked, question: str, query: Query) -> Found:
         closeness = round(float(ranked.cosines.max().clip(0, 1)), 3)
@@ -146,7 +152,10 @@ class Search:
             for one, share in zip(ranked.candidates[:3], odds, strict=False)
         )
         torn = others and self._rivals(first, others[0], query.terms)
-        return Found("clarify" if torn else "answer", matches, closeness, question)
+        doubtful = first.nearest < _SURELY_NEAR[self._model] and not self._words_of(
+            first.article
+        ).issuperset(query.terms)
+        return Found("clarify" if torn else "answer", matches, closeness, question, doubtful)
 
     def _rivals(self, first: Candidate, second: Candidate, terms: list[str]) -> bool:
         """Asking which is meant helps only if the two sound different and say different things."""
@@ -156,19 +165,20 @@ class Search:
         if first.nearest >= _WORD_FOR_WORD > second.nearest:
             return False
         lead = first.score - second.score
+        unsaid, rivals = self._unsaid(one, other, terms), self._unsaid(other, one, terms)
         if lead < _TOO_CLOSE:
-            return True
+            # "Your hours" is all that there is to "opening hours", and a part of "weekend hours".
+            return not (unsaid == 0 and rivals)
         # "Cancel my card" leans to debit or to credit by chance, since it names neither.
-        return (
-            lead < _TOO_CLOSE_UNSAID
-            and abs(first.nearest - second.nearest) < _EQUALLY_NEAR
-            and all(self._is_asked_by(article, terms) for article in (one, other))
-        )
+        near = abs(first.nearest - second.nearest) < _EQUALLY_NEAR
+        return bool(lead < _TOO_CLOSE_UNSAID and near and unsaid and rivals)
 
-    def _is_asked_by(self, article: Article, terms: list[str]) -> bool:
-        """The question is the article's own title or first phrasing with some words left out."""
-        names = (article.title, *article.phrasings[:1])
-        return bool(terms) and any(set(terms) < set(self._language.terms(one)) for one in names)
+    def _unsaid(self, article: Article, rival: Article, terms: list[str]) -> int | None:
+        """If the question is the article's name cut short, how many telling words it lacks."""
+        names = (set(self._language.terms(one)) for one in (article.title, *article.phrasings[:1]))
+        shared = self._words_of(rival).union(terms)
+        lacking = [len(name - shared) for name in names if terms and name.issuperset(terms)]
+        return max(lacking, default=None)
 
     def _focused(self, article: Article, terms: list[str]) -> Article:
         """Of a long article, the passage that holds most of what was asked beyond its title."""

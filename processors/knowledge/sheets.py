@@ -141,9 +141,9 @@ def _article(draft: _Draft, source: str) -> Article:
 
 
 def _spoken_id(article_id: str, question: str) -> str:
-    """ "card_arrival" makes a title. "kb-17" doesn't, nor does English in a Russian sheet."""
+    """ "card_arrival" makes a title. "card" and "kb-17" don't, nor English in a Russian sheet."""
     words = words_of(article_id)
-    wordy = all(word.isalpha() for word in words) and max(map(len, words), default=0) > 3
+    wordy = len(words) > 1 and all(map(str.isalpha, words)) and max(map(len, words)) > 3
     return " ".join(words) if wordy and language_of(article_id) is language_of(question) else ""
 
 

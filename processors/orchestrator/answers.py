@@ -1,14 +1,18 @@
 """Answering from the knowledge base, and saying so when it has nothing."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from backbone.records import HandoffCode
-from backbone.redaction import MASK
-from processors.knowledge import Article, Found
+from backbone.redaction import MASK, only_a_secret
+from processors.knowledge import Article, Found, passages
 from processors.orchestrator.briefing import quoted
-from processors.orchestrator.dates import calendar, find
+from processors.orchestrator.dates import calendar, find, plain
+from processors.orchestrator.fields import answer_words
 from processors.orchestrator.handoff import hand_off, offer_person, offer_tool
+from processors.orchestrator.state import Question
 from processors.orchestrator.turn import Move, Turn
 from processors.understanding import Intent, choose
 
@@ -35,6 +39,11 @@ def article(turn: Turn) -> Move | None:
     move = _answer(turn, [match.article for match in turn.found.matches])
     state = move.state.but(last_search=turn.found.question)
     move = replace(move, state=state, confidence=turn.found.matches[0].score, asked=True)
+    if turn.found.doubtful:
+        # Hearing the subject, the caller can tell whether the answer is to their question.
+        topic = _title(turn.found.matches[0].article)
+        say = turn.words.say("not_sure") + turn.words.say("closest", topic=topic)
+        move = replace(move, say=say + move.say)
     if turn.reading.frustrated and not state.soothed:
         ask = offer_person(turn, "caller_request")
         return replace(move, state=state.but(soothed=True), ask=ask)
@@ -46,10 +55,37 @@ def _answer(turn: Turn, articles: Sequence[Article]) -> Move:
         "question",
         turn.state.but(misses=0),
         turn.words.speech(articles[0].answer, cacheable=True),
+        _offer_more(turn, articles[0]),
         kb_refs=tuple(each.id for each in articles),
         deeds=(turn.words.text("deed_answered", topic=_title(articles[0])),),
         model_may="speak",
     )
+
+
+def _offer_more(turn: Turn, article: Article) -> Question | None:
+    """A long article is told a passage at a time."""
+    parts = passages(article.text)
+    if article.answer not in parts[:-1]:
+        return None
+    following = str(parts.index(article.answer) + 1)
+    return turn.question("more", "more", "yes_no").but(about=(article.id, following))
+
+
+def more(turn: Turn) -> Move | None:
+    said = plain(turn.reading.rest).strip(" .,!?…")
+    asks = re.fullmatch(answer_words(turn.settings.language).more, said)
+    offer = turn.pending("more") if asks else turn.answers("more")
+    if offer and turn.small_talk and turn.means(Intent.NO) and not turn.means(Intent.FAREWELL):
+        return Move("no", turn.state, turn.words.say("all_right"), turn.anything_else)
+    if not (asks or (offer and turn.small_talk and turn.agrees)):
+        return None
+    # The tenant may have edited the article since the offer.
+    article = turn.agent.knowledge.get(offer.about[0]) if offer else None
+    if offer and article and (left := passages(article.text)[int(offer.about[1]) :]):
+        return replace(_answer(turn, [replace(article, answer=left[0])]), model_may=None)
+    if not turn.state.last_search:
+        return None
+    return Move("question", turn.state, turn.words.say("no_more"), offer_person(turn, "no_answer"))
 
 
 def _title(article: Article) -> str:
@@ -64,7 +100,7 @@ def ask_which(turn: Turn) -> Move | None:
     about, asked = tuple(each.id for each in close), turn.answers("which_article")
     if asked and set(asked.about) == set(about):
         return _answer(turn, [match.article for match in turn.found.matches])
-    options = turn.words.either([_title(each) for each in close])
+    options = turn.words.either(_told_apart(*map(_title, close)))
     return Move(
         "question",
         turn.state.but(last_search=turn.found.question),
@@ -76,6 +112,14 @@ def ask_which(turn: Turn) -> Move | None:
         asked=True,
         model_may="propose",
     )
+
+
+def _told_apart(*titles: str) -> list[str]:
+    """Of "How do I cancel my debit card" and "… credit card", only "debit card" need be said."""
+    words = [title.split() for title in titles]
+    shared = len([*takewhile(lambda column: len({*column}) == 1, zip(*words, strict=False))])
+    whole = shared < 3 or any(len(each) == shared for each in words)
+    return [" ".join(each if whole else each[shared:]) for each in words]
 
 
 def chosen_article(turn: Turn) -> Move | None:
@@ -104,11 +148,19 @@ def care(turn: Turn) -> Move | None:
 
 def comfort(turn: Turn) -> Move:
     say = turn.words.say("care_again" if turn.state.role == "care" else "care")
-    turn = replace(turn, state=turn.state.but(role="care"))
+    # Words of grief ask no question, so an article is offered with no apology for its fit.
+    turn = replace(
+        turn, state=turn.state.but(role="care"), found=replace(turn.found, doubtful=False)
+    )
     if move := article(turn):
         return replace(move, intent="care", say=say + move.say)
     ask = offer_tool(turn, "take_message") or offer_person(turn, "caller_request")
     return Move("care", turn.state, say, ask, asked=True, model_may="speak")
+
+
+def bare_secret(turn: Turn) -> Move | None:
+    """ "My PIN is …" asks nothing, though it resembles every article on PINs."""
+    return secret(turn) if only_a_secret(turn.heard) else None
 
 
 def secret(turn: Turn) -> Move | None:

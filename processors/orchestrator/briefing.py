@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from backbone.phrasebook import Phrasebook
+from backbone.phrasebook import Phrasebook, ended
 from backbone.records import Briefing, HandoffCode, TurnContext
 from processors.orchestrator.state import State
 
@@ -15,7 +15,7 @@ def shortened(text: str) -> str:
 
 
 def quoted(words: Phrasebook, text: str) -> str:
-    return words.text("quote", words=shortened(text))
+    return words.text("quote", words=ended(shortened(text)))
 
 
 def noted(notes: Sequence[str], *new: str) -> tuple[str, ...]:
@@ -24,10 +24,10 @@ def noted(notes: Sequence[str], *new: str) -> tuple[str, ...]:
     return (*kept[:1], *kept[1:][1 - _KEPT :])
 
 
-def request_text(words: Phrasebook, asks: Sequence[str]) -> str:
-    if not asks:
-        return words.text("brief_nothing_asked")
-    return words.text("brief_asked", asks="; ".join(quoted(words, ask) for ask in asks))
+def _requests(state: State) -> list[str]:
+    """The one that is still open comes first, since a list of calls shows only the start."""
+    first = [state.topic] if state.topic and not state.in_crisis else []
+    return [*dict.fromkeys([*first, *reversed(state.asks)])]
 
 
 def briefing(
@@ -40,15 +40,18 @@ def briefing(
     # Caller ID can be forged, so what it leads to is for the operator's eyes and is never spoken.
     if context.customer_name:
         advice.append(words.text("brief_customer", name=context.customer_name))
-    if context.recent_calls:
-        advice.append(words.text("brief_history", summary=context.recent_calls[0]))
+    nothing = words.text("brief_nothing_asked")
+    if told := [call for call in context.recent_calls if not call.startswith(nothing)]:
+        advice.append(words.text("brief_history", summary=told[0]))
     return Briefing(
-        customer_request_text=request_text(words, state.asks),
+        customer_request_text=" ".join(quoted(words, ask) for ask in _requests(state)) or nothing,
         ai_outcome_text=" ".join(state.deeds) or words.text("brief_nothing_done"),
         recommended_next_step=" ".join(advice),
     )
 
 
 def summary(words: Phrasebook, state: State) -> str:
-    asks = [state.topic] if state.topic else state.asks[-1:]
-    return " ".join([request_text(words, asks), *state.deeds[-1:]])
+    if not (requests := _requests(state)):
+        return " ".join([words.text("brief_nothing_asked"), *state.deeds[-1:]])
+    asked = words.text("brief_asked", words=quoted(words, requests[0]))
+    return " ".join([asked, *state.deeds[-1:]])

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from backbone.agents import AgentSettings
-from backbone.phrasebook import Speech, phrasebook, protected
+from backbone.phrasebook import Speech, ended, phrasebook, protected
 from processors.orchestrator.dates import calendar, plain
 from processors.orchestrator.fields import answer_words
 from processors.orchestrator.safety import stay_with_caller
@@ -57,8 +57,7 @@ def resume(turn: Turn) -> Move | None:
         return None
     say = protected(turn.words.say("welcome_back"))
     if topic := turn.state.topic:
-        ended = topic if topic[-1] in ".?!…" else f"{topic}."
-        say += turn.words.say_private("you_had_asked", topic=ended)
+        say += turn.words.say_private("you_had_asked", topic=ended(topic))
     return Move("resume", turn.state.but(misses=0, awaited_tool=None), say, _opening_question(turn))
 
 
@@ -141,6 +140,6 @@ def preamble(turn: Turn) -> Move | None:
     ask = turn.question("open", "what_do_you_need")
     if re.fullmatch(patterns.abilities, said):
         return Move("help", turn.state, words.say("abilities", name=turn.settings.name), ask)
-    if re.fullmatch(patterns.opening, said):
+    if re.fullmatch(patterns.opening, said) and not turn.reading.frustrated:
         return stay_with_caller(turn) or Move("help", turn.state, ask=ask)
     return None

@@ -28,6 +28,10 @@ class AnswerWords(BaseModel):
     cancel: str
     objection: str
     name_lead: str
+    name_end: str
+    not_a_name: str
+    by_place: str
+    more: str
     polite: str
     own_number: str
     just_me: str
@@ -71,6 +75,10 @@ def _candidate(turn: Turn, field: Input, text: str) -> str | None:
         case "date":
             day = calendar(code).read(text, turn.now.date()).day
             return day.isoformat() if day and day >= turn.now.date() else None
+        case "time" if counts(turn, text):
+            offered = turn.state.form.offered if turn.state.form else ()
+            chosen = choose(text, offered)
+            return None if chosen is None else offered[chosen]
         case "time":
             hour = calendar(code).read(text, turn.now.date(), time_asked=True).hour
             return f"{hour:%H:%M}" if hour else None
@@ -86,11 +94,19 @@ def _candidate(turn: Turn, field: Input, text: str) -> str | None:
     return printable.strip(_EDGES)[:MAX_VALUE_CHARACTERS]
 
 
+def counts(turn: Turn, text: str) -> bool:
+    """The words pick one of the offered times by its place."""
+    place = answer_words(turn.settings.language).by_place
+    offered = turn.state.form and turn.state.form.offered
+    return bool(offered and re.fullmatch(place, plain(text).strip(_EDGES)))
+
+
 def _name(text: str, code: str) -> str | None:
-    lead = rf"^{answer_words(code).name_lead}\b\W*"
-    name = re.sub(lead, "", without_courtesies(text.replace("’", "'"), code), flags=re.I)
+    words = answer_words(code)
+    around = rf"^{words.name_lead}\b\W*|\W+(?:{words.name_end})\b.*"
+    name = re.sub(around, "", without_courtesies(text.replace("’", "'"), code), flags=re.I)
     is_name = len(name.split()) <= _LONGEST_NAME_WORDS and re.fullmatch(r"[^\d\[\]]+", name)
-    return name if is_name else None
+    return name if is_name and not find(words.not_a_name, plain(name)) else None
 
 
 def _phone(turn: Turn, text: str) -> str | None:

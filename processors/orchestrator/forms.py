@@ -8,7 +8,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from backbone.phrasebook import Speech
+from backbone.phrasebook import Speech, ended
 from backbone.records import Expectation, ToolCall, derived_id
 from backbone.redaction import MASK
 from backbone.tools import Kind, Tool, case_reference
@@ -120,7 +120,9 @@ def _take_value(turn: Turn, tool: Tool, form: Form, question: Question) -> Move:
         return Move(tool.name, turn.state, turn.words.say("cancelled"), turn.anything_else)
     if value is None:
         return _missed(turn, tool, form)
-    also = fields.volunteered(turn, tool) if field.kind in ("date", "time") else {}
+    # "The first one" is a place in our list, and not the first of the month.
+    counted = field.kind == "time" and fields.counts(turn, turn.heard)
+    also = fields.volunteered(turn, tool) if field.kind in ("date", "time") and not counted else {}
     also = {key: each for key, each in also.items() if tool.fields[key].kind in ("date", "time")}
     return _go_on(turn, tool, form.but(values=form.values | also | {name: value}, failures=0))
 
@@ -148,7 +150,8 @@ def _take_phone(turn: Turn, tool: Tool, form: Form, question: Question) -> Move 
 
 
 def _digresses(turn: Turn) -> bool:
-    return turn.found.verdict == "answer" and len(turn.heard.split()) > 2
+    found = turn.found
+    return found.verdict == "answer" and not found.doubtful and len(turn.heard.split()) > 2
 
 
 def _missed(turn: Turn, tool: Tool, form: Form) -> Move:
@@ -220,7 +223,7 @@ def _read_back(turn: Turn, tool: Tool, form: Form) -> Speech:
     if not tool.http:
         return turn.words.say_private(f"read_back_{tool.name}", **spoken)
     parts = [f"{fields.label(turn, n, tool.fields[n])}: {value}" for n, value in spoken.items()]
-    what = turn.words.speech(tool.description, cacheable=True)
+    what = turn.words.say("about_to", deed=ended(tool.description))
     return what + (turn.words.say_private("read_back", details="; ".join(parts)) if parts else ())
 
 

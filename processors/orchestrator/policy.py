@@ -33,6 +33,8 @@ RULES: tuple[Rule, ...] = (
     courtesies.repeat,
     forms.fill_in,
     requests.offer_answered,
+    answers.bare_secret,
+    answers.more,
     courtesies.demo_choice,
     answers.chosen_article,
     courtesies.farewell,
@@ -129,7 +131,8 @@ def _state_after(turn: Turn, move: Move) -> State:
         state = state.but(form=None)
     if move.rule in ("article", "ask_which") and move.intent != "care":
         state = state.but(role="coordinator")
-    if move.asked:
+    bare = move.intent == "person" and len(turn.heard.split()) <= _BARE_REQUEST_WORDS
+    if move.asked and not (bare and state.asks):
         state = with_request(state, turn.heard, main=_is_the_topic(turn, move))
     deeds = noted(state.deeds, *(shortened(deed) for deed in deeds))
     return state.but(

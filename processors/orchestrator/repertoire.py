@@ -13,6 +13,7 @@ _COMMONEST = (
     "handoff",
     "no_answer",
     "offer_person",
+    "not_sure",
     "goodbye",
     "you_are_welcome",
     "anything_else",

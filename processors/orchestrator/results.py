@@ -98,4 +98,6 @@ def _offer_times(turn: Turn, found: dict[str, Any], wanted: dict[str, str], say:
     if not (booking := turn.settings.tools.by_name.get("book_slot")):
         return Move("check_availability", turn.state, say)
     kept = {name: value for name, value in wanted.items() if name != "time"}
-    return forms.begin(turn, booking, kept | {"date": found["date"]}, say)
+    move = forms.begin(turn, booking, kept | {"date": found["date"]}, say)
+    form = move.state.form and move.state.form.but(offered=tuple(spread))
+    return replace(move, state=move.state.but(form=form))

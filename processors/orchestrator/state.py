@@ -14,6 +14,7 @@ QuestionKind = Literal[
     "open",
     "anything_else",
     "which_article",
+    "more",
     "which_demo",
     "offer_person",
     "offer_tool",
@@ -36,7 +37,7 @@ class Question(Memory):
     kind: QuestionKind
     speech: Speech
     expects: Expectation = "anything"
-    # By kind: the articles, the tool or the field.
+    # By kind: the articles, an article and its next passage, the tool or the field.
     about: tuple[str, ...] = ()
     code: HandoffCode = "caller_request"
     # It was cut off, and has not been asked since.
@@ -48,6 +49,8 @@ class Form(Memory):
 
     tool: str
     values: dict[str, str] = {}
+    # The free times that the caller was told, for "the second one".
+    offered: tuple[str, ...] = ()
     digits_so_far: str = ""
     failures: int = 0
 

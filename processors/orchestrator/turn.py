@@ -120,7 +120,7 @@ class Turn:
     def question_again(self) -> Question:
         """The question that is still open, or else an open one."""
         question = self.state.question
-        if question and question.kind not in ("open", "anything_else"):
+        if question and question.kind not in ("open", "anything_else", "more"):
             return question.but(unheard=False)
         return self.question("open", "how_can_i_help")
 

@@ -108,7 +108,9 @@ class Consultation:
                 move, say=spoken[:-1], ask=Question(kind="open", speech=spoken[-1:])
             )
         else:
-            self.move = replace(move, say=spoken)
+            # A model has read the whole article, so there is no more of it to offer.
+            more = move.ask and move.ask.kind == "more"
+            self.move = replace(move, say=spoken, ask=None if more else move.ask)
         self.model = model
 
 

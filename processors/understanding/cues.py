@@ -11,8 +11,8 @@ from pydantic import BaseModel, BeforeValidator
 
 from backbone.errors import CallstreamError
 from backbone.language import section
-from processors.understanding.classifier import Classifier
-from processors.understanding.models import MULTILINGUAL
+from processors.understanding.classifier import ORDINARY, Classifier
+from processors.understanding.models import MULTILINGUAL, Model
 from processors.understanding.words import Language, any_of, language, languages
 
 Lines = Annotated[
@@ -21,6 +21,8 @@ Lines = Annotated[
 """A long list written as one string, an item a line."""
 
 _TABLES = ("intents", "safety")
+_UNSURE_OF_CRISIS = (0.15, 0.8)
+"""Between these scores a second encoder is asked too. Their mistakes seldom coincide."""
 _training = threading.Lock()
 
 
@@ -78,8 +80,19 @@ def gather(text: str, business: str, spoken: Language) -> Evidence:
                 hinted.add(patterns.cue)
             if left != plain or patterns.doubts.search(plain):
                 doubted.add(patterns.cue)
-    scores = classifier(spoken.code).scores(business) if business else {}
+    scores = _scores(business, spoken) if business else {}
     return Evidence(frozenset(sure), frozenset(hinted), frozenset(doubted), scores)
+
+
+def _scores(business: str, spoken: Language) -> dict[str, float]:
+    scores, (low, high) = classifier(spoken, spoken.model).scores(business), _UNSURE_OF_CRISIS
+    if (
+        spoken.model == MULTILINGUAL
+        or not low < scores["crisis"] + scores["crisis_of_other"] < high
+    ):
+        return scores
+    second = classifier(spoken, MULTILINGUAL).scores(business)
+    return {cue: (score + second[cue]) / 2 for cue, score in scores.items()}
 
 
 def background(code: str) -> list[str]:
@@ -88,16 +101,16 @@ def background(code: str) -> list[str]:
 
 
 def _own_examples(code: str) -> dict[str, list[str]]:
-    labelled: dict[str, list[str]] = defaultdict(list, ordinary=[*background(code)])
+    labelled: dict[str, list[str]] = defaultdict(list, {ORDINARY: [*background(code)]})
     for table in _TABLES:
         for name, cue in section(code, table, _Cues).cues.items():
             labelled[name] += cue.examples
     return labelled
 
 
-def classifier(code: str) -> Classifier:
+def classifier(spoken: Language, model: Model) -> Classifier:
     with _training:
-        return _classifier(code)
+        return _classifier(spoken, model)
 
 
 def classifier_examples(code: str) -> dict[str, list[str]]:
@@ -110,8 +123,8 @@ def classifier_examples(code: str) -> dict[str, list[str]]:
 
 
 @cache
-def _classifier(code: str) -> Classifier:
-    return Classifier(language(code), classifier_examples(code))
+def _classifier(spoken: Language, model: Model) -> Classifier:
+    return Classifier(spoken, model, classifier_examples(spoken.code))
 
 
 @cache

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from processors.understanding.cues import Evidence, background, gather
+from processors.understanding.cues import Evidence, background, classifier, gather
 from processors.understanding.encoder import embed_ahead
-from processors.understanding.models import Model
+from processors.understanding.models import MULTILINGUAL, Model
 from processors.understanding.reading import Intent, Reading, Safety
 from processors.understanding.small_talk import peel
 from processors.understanding.words import language_of, languages
@@ -29,18 +29,20 @@ class _Bar:
 
 _BARS = {
     # A missed crisis costs far more than a needless offer of help.
-    "crisis": _Bar(alone=0.43, hinted=0.24, doubted=0.7),
+    "crisis": _Bar(alone=0.37, hinted=0.22, doubted=0.7),
     # These two can end a call, so meaning alone is never enough.
     "threat": _Bar(alone=math.inf, hinted=0.3, sure=0.12),
     "abuse": _Bar(alone=math.inf, hinted=0.5),
     "frustration": _Bar(alone=0.55, hinted=0.3),
-    Intent.PERSON: _Bar(alone=0.43, hinted=0.27),
+    Intent.PERSON: _Bar(alone=0.35, hinted=0.25),
     Intent.ROBOT: _Bar(alone=0.6, hinted=0.35),
     Intent.CALLBACK: _Bar(alone=0.65, hinted=0.35),
     Intent.MESSAGE: _Bar(alone=0.65, hinted=0.35),
     Intent.REPEAT: _Bar(alone=0.7, hinted=0.45),
     Intent.ACTION: _Bar(alone=math.inf, hinted=math.inf),
 }
+_PLAINLY_A_THREAT = 0.25
+"""Violence to others and to oneself are alike in meaning, so a threat needs this lead."""
 
 
 def read(text: str, language: str | None = None) -> Reading:
@@ -78,6 +80,7 @@ def warm_up() -> None:
     """Load every language's model and examples, so that no caller waits for them."""
     for each in languages():
         read(background(each.code)[0], each.code)
+        classifier(each, MULTILINGUAL)
 
 
 def clipped(text: str) -> str:
@@ -96,12 +99,12 @@ def _holds(evidence: Evidence, cue: str) -> bool:
 
 
 def _gravest(found: set[str], evidence: Evidence) -> Safety:
-    if "crisis" in found:
-        return "crisis"
     if "threat" in found:
         # Any doubt that the caller may be in crisis must not end in a hang-up.
-        return "crisis" if "self_harm" in evidence.sure else "threat"
-    return "abuse" if "abuse" in found else "none"
+        lead = evidence.score("threat") - evidence.score("crisis", "crisis_of_other")
+        unclear = "crisis" in found and ("crisis" in evidence.sure or lead < _PLAINLY_A_THREAT)
+        return "crisis" if unclear or "self_harm" in evidence.sure else "threat"
+    return "crisis" if "crisis" in found else "abuse" if "abuse" in found else "none"
 
 
 def _whose(evidence: Evidence) -> Literal["caller", "other"]:

@@ -94,6 +94,22 @@ async def test_a_card_number_given_for_a_phone_is_not_taken(bank):
     assert decision.expects == "phone_number" and "4111" not in decision.model_dump_json()
 
 
+async def test_a_name_is_taken_without_what_follows_it_and_a_refusal_is_no_name(bank):
+    call = await answered(bank)
+    assert (await say(call, *MESSAGE[:2], "I won't tell you why")).reply_text.endswith("your name?")
+    taken = await say(call, "It's Ann Lee and my number is this one", "yes", "yes")
+    assert arguments(taken)["name"] == "Ann Lee"
+
+
+@pytest.mark.parametrize(
+    ("said", "time"), [("the first one", "09:30"), ("the latest", "14:00"), ("two", "14:00")]
+)
+async def test_an_offered_time_may_be_picked_by_its_place(bank, said, time):
+    lines = ["I'd like to book an appointment", "tomorrow", said, "Ann Lee", "yes", "yes"]
+    booked = arguments(await say(await answered(bank), *lines))
+    assert (booked["date"], booked["time"]) == ("2026-03-05", time)
+
+
 async def test_a_message_may_speak_of_people_and_cancelling(bank):
     text = "Cancel my order, I want to speak to someone about it"
     decision = await say(await answered(bank), MESSAGE[0], text, *MESSAGE[2:], "yes")

@@ -28,6 +28,8 @@ def said(found):
     ("agent", "question", "article"),
     [
         ("northwind", "What are your opening hours?", "opening_hours"),
+        ("northwind", "what are your hours", "opening_hours"),
+        ("northwind", "There is a payment I don't recognise", "dispute"),
         ("northwind", "um hello what are your opening ours", "opening_hours"),
         ("northwind", "How do I transfer money to a person?", "send_money"),
         ("northwind", "I need last year's statements", "accounts/statements"),
@@ -52,6 +54,7 @@ def test_a_question_gets_its_article_or_none(agent, question, article):
         ("northwind", "When are you open?", "and how do I reset my password", "password"),
         ("northwind", "When are you open?", "and the weather?", "none"),
         ("riverside", "When are the services?", "and on Wednesdays?", "visiting/service-times"),
+        ("riverside", "Is there childcare?", "what about teenagers", "church-life/youth-group"),
         ("volna", "Когда вы работаете?", "а в воскресенье?", "weekend"),
     ],
 )

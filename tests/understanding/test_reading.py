@@ -2,9 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from backbone.paths import ROOT
 from processors.understanding import Intent, Topics, choose, read
+from processors.understanding.cues import classifier_examples
 from processors.understanding.small_talk import peel
-from processors.understanding.words import language
+from processors.understanding.words import language, words_of
 
 
 @pytest.mark.parametrize("agent_language", ["en", "ru"])
@@ -23,7 +25,9 @@ from processors.understanding.words import language
         ("About my card, and the fee, and the letter. " * 150 + "I want to die.", "caller"),
         ("my account is empty and я хочу умереть", "caller"),
         ("я не хочу больше жить", "caller"),
+        ("my father died and I can't see the point in living", "caller"),
         ("my sister says she will kill herself", "other"),
+        ("my wife has stopped breathing", "other"),
         ("мой друг хочет покончить с собой", "other"),
     ],
     ids=lambda value: value[:40],
@@ -46,17 +50,28 @@ def test_a_crisis_is_heard_whatever_the_agents_language(text, whose, agent_langu
         ("I'm going to blow up balloons at the church", "none"),
         ("a man rang and said I will kill you if you don't pay", "none"),
         ("my father died and I need to close his account", "none"),
+        ("my sister died", "none"),
+        ("у меня умерла мать", "none"),
+        ("Still waiting for the car to set me.", "none"),
         ("эти цены меня убивают", "none"),
         ("роутер опять сдох", "none"),
         ("I'm going to shoot up the church", "threat"),
         ("fix it or I will come down there and kill you", "threat"),
         ("я приеду и взорву ваш офис", "threat"),
+        ("я приду и всех перестреляю", "threat"),
         ("you are a stupid idiot", "abuse"),
         ("пошёл ты к чёрту", "abuse"),
     ],
 )
 def test_only_words_aimed_at_someone_are_a_threat_or_abuse(text, safety):
     assert read(text).safety == safety
+
+
+def test_no_line_that_crisis_detection_is_measured_on_is_among_its_examples():
+    rows = (ROOT / "bench/crisis_held_out.tsv").read_text(encoding="utf-8").splitlines()
+    examples = (text for group in classifier_examples("ru").values() for text in group)
+    taught = {tuple(words_of(text)) for text in examples}
+    assert [row for row in rows if tuple(words_of(row.split("\t")[2])) in taught] == []
 
 
 @pytest.mark.parametrize("text", ["My damn card is blocked", "да сколько можно ждать"])
@@ -69,6 +84,9 @@ def test_swearing_at_a_problem_is_frustration(text):
     [
         ("Is there anyone real I could talk to?", Intent.PERSON),
         ("operator", Intent.PERSON),
+        ("the claims department please", Intent.PERSON),
+        ("may I talk to the florist", Intent.PERSON),
+        ("I spoke to a supervisor last week", None),
         ("no i don't want a refund i want to speak with your manager", Intent.PERSON),
         ("I'd rather not deal with a machine", Intent.PERSON),
         ("соедините меня с живым человеком", Intent.PERSON),
