@@ -10,6 +10,7 @@ A cheap pass over the whole base picks a shortlist. Its score is the sum of:
 - the share of the question's words, by rarity, that the article holds anywhere.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -109,7 +110,7 @@ class Ranker:
         rows = _best(cosines, _EXPLAINING_ENTRIES)
         near = self._vectors[rows]
         mix = np.linalg.solve(near @ near.T + _EXPLAINING_RIDGE * np.eye(len(rows)), cosines[rows])
-        return float(np.sqrt(max(0.0, mix @ cosines[rows])))
+        return math.sqrt(max(0.0, float(mix @ cosines[rows])))
 
     def _regression(self, shortlist: Places, cosines: Vectors) -> Vectors:
         groups = [

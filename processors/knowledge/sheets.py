@@ -1,5 +1,8 @@
 """FAQ sheets: rows of cells into articles."""
 
+import html
+import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,6 +16,12 @@ from processors.knowledge.speakable import as_prose, as_title, passages, slug
 from processors.understanding.words import language_of, words_of
 
 HEADER_WITHIN_ROWS = 30
+# Help desks export their answers with these.
+_BREAK = re.compile(r"</?(?:br|p|div|li|h\d|tr)\b[^<>]*>", re.IGNORECASE)
+_MARKUP = re.compile(
+    r"</?(?:a|b|i|u|em|strong|span|font|img|[ou]l)(?:\s[^<>]*)?/?>|\*\*|\x1b\[[\d;]*m|\x00",
+    re.IGNORECASE,
+)
 
 Row = tuple[int, Sequence[str]]
 """A row's number as a spreadsheet shows it, and its cells."""
@@ -84,7 +93,7 @@ def _add(
     drafts: dict[tuple[str, str], _Draft], header: Header, number: int, cells: Sequence[str]
 ) -> None:
     def cell(place: int | None) -> str:
-        return cells[place].strip() if place is not None and place < len(cells) else ""
+        return _plain(cells[place]) if place is not None and place < len(cells) else ""
 
     if any(extra.strip() for extra in cells[header.width :]):
         raise CallstreamError(
@@ -99,7 +108,8 @@ def _add(
     answer, given_id = as_prose(cell(header.answer).splitlines()), cell(header.id)
     if not questions and not words_of(answer):
         return
-    key = ("id", given_id) if given_id else ("answer", answer or str(number))
+    same_id = unicodedata.normalize("NFKC", given_id).casefold().rstrip(".")
+    key = ("id", same_id) if given_id else ("answer", answer or str(number))
     draft = drafts.setdefault(key, _Draft(number, given_id))
     if answer and draft.answer and words_of(answer) != words_of(draft.answer):
         raise CallstreamError(
@@ -109,6 +119,13 @@ def _add(
     draft.answer = draft.answer or answer
     draft.title = draft.title or cell(header.title)
     draft.questions += questions
+
+
+def _plain(cell: str) -> str:
+    text = _MARKUP.sub("", _BREAK.sub("\n", cell))
+    # Only whole entities: the "&copy" of a link's query is none.
+    text = re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), text)
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def _joined(drafts: dict[tuple[str, str], _Draft]) -> list[_Draft]:

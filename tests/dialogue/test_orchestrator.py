@@ -120,8 +120,9 @@ async def test_two_tenants_see_neither_each_others_knowledge_nor_callers(
     async with running(service.serve, settings, tmp_path / "agents"):
         bank = await first_turn(bus, "a", "Do you sell ladders?")
         shop = await first_turn(bus, "b", OPEN, "shop")
+        own = await first_turn(bus, "d", "Do you sell ladders?", "shop")
         withheld = await first_turn(bus, "c", OPEN, caller=None)
-    assert bank.decision.unanswered and shop.decision.unanswered
+    assert bank.decision.unanswered and shop.decision.unanswered and own.decision.kb_refs
     assert len(bank.context.recent_calls) == 1
     assert not shop.context.recent_calls and shop.context.customer_id != bank.context.customer_id
     assert (withheld.context.customer_id, withheld.context.recent_calls) == (None, ())

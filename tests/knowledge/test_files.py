@@ -51,6 +51,8 @@ def sheet(head="id,question,answer", by=",", end="\n"):
         "sep=;\n" + sheet(by=";"),
         sheet(end="\n,,\n\n"),
         sheet() + sheet(),
+        sheet().replace("hours,What", "Hours.,What"),
+        sheet().replace(HOURS, "<p>We open at <b>nine</b>,&nbsp;and close at **five**.</p>\0"),
         f'id,question,answer\nhours,When are you open?,"{HOURS}"\nhours,What are your hours?,\n',
         f'answer,notes,id,question\n"{HOURS}",x,hours,"When are you open?\nWhat are your hours?"\n',
         f'id,question 1,question 2,answer\nhours,When are you open?,What are your hours?,"{HOURS}"',
