@@ -42,6 +42,7 @@ class SecretWords(BaseModel):
     passwords: tuple[str, ...]
     password_next: tuple[str, ...]
     password_before: tuple[str, ...] = ()
+    password_end: tuple[str, ...] = ()
     not_a_password: tuple[str, ...]
     units: tuple[str, ...]
     before_a_time: tuple[str, ...]
@@ -77,20 +78,22 @@ class Redactor:
     def _passwords(self, text: str) -> list[Span]:
         starts = [0] if self._password_due else []
         starts += (lead.end() for lead in _pattern("password_next").finditer(text))
-        self._password_due = False
+        self._password_due, spans = False, []
         for start in starts:
             rest = text[start:].lstrip(" ,.:…-–—")
             if not rest:
                 self._password_due = True
             elif not _pattern("not_a_password").match(rest):
-                return [(len(text) - len(rest), len(text))]
-        if (after := _pattern("password_before").search(text)) and not _pattern(
-            "not_a_password"
-        ).match(text):
-            return [(0, len(text[: after.start()].rstrip()))]
+                # What the caller goes on to say may be a crisis, so it must not be hidden too.
+                password = _pattern("password_end").split(rest, maxsplit=1)[0].rstrip(" ,;")
+                spans.append((len(text) - len(rest), len(text) - len(rest) + len(password)))
+        if after := _pattern("password_before").search(text):
+            before = text[: after.start()].rstrip()
+            if not _pattern("not_a_password", r"^(?:{0})\b|\b(?:{0})$").search(before):
+                spans.append((0, len(before)))
         if _pattern("passwords").search(text):
-            return [word.span() for word in _WORD_WITH_DIGITS.finditer(text)]
-        return []
+            spans += (word.span() for word in _WORD_WITH_DIGITS.finditer(text))
+        return spans
 
     def _numbers(self, text: str, expects: Expectation) -> list[Span]:
         found = [run for run in runs(text) if not _has_a_unit(text, run)]
@@ -173,8 +176,8 @@ def _is_a_card(digits: str) -> bool:
 
 def _masked(text: str, spans: Iterable[Span]) -> str:
     pieces, done = [], 0
-    for start, end in sorted(spans):
-        if start >= done and end > start:
+    for start, end in sorted(span for span in spans if span[0] < span[1]):
+        if start >= done:
             pieces += [text[done:start], MASK]
         done = max(done, end)
     return "".join(pieces) + text[done:]

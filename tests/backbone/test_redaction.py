@@ -98,6 +98,16 @@ def test_a_secret_is_followed_from_one_utterance_to_the_next():
     assert heard("let me give you my PIN", "nineteen eighty")[1] == MASK
 
 
+def test_hiding_a_password_never_hides_a_cry_for_help():
+    assert heard("my password is tulip and I want to die") == [
+        f"my password is {MASK} and I want to die"
+    ]
+    assert heard("мой пароль ромашка, я не хочу жить") == [f"мой пароль {MASK}, я не хочу жить"]
+    assert heard("my password is", "I can't go on")[1] == "I can't go on"
+    for said in ("I forget what my password is and I'm suicidal", "I'm done, what is my password"):
+        assert heard(said) == [said]
+
+
 def test_a_number_that_the_agent_asked_for_stays_unless_it_is_a_card():
     assert heard("415 555 0132", expects="phone_number") == ["415 555 0132"]
     assert heard("4111 1111 1111 1111", expects="phone_number") == [MASK]
