@@ -88,8 +88,8 @@ def write_config(setup: AsteriskSetup) -> Path:
         "queues.conf": _queues(queues),
         "extensions.conf": _extensions(setup, queues),
         "callstream.conf": DIALPLAN.read_text(),
-        # Notices name callers, so the log takes errors alone.
-        "logger.conf": "[logfiles]\nconsole = error\n",
+        # Notices and the queue log name callers, where an erasure can't reach.
+        "logger.conf": "[general]\nqueue_log = no\n[logfiles]\nconsole = error\n",
         "cdr.conf": "[general]\nenable = no\n",
         "indications.conf": "[general]\ncountry = us\n[us]\n" + _RING,
     }

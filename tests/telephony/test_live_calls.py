@@ -91,6 +91,8 @@ async def test_a_handoff_reaches_the_operator_once_and_closes_the_recording(exch
     published = repr([record for record in exchange.records if isinstance(record, AmiEvent)])
     assert "DTMF" not in published
     assert "4155550100" not in published
+    written = (file for file in pbx.home.folder("asterisk").rglob("*") if file.is_file())
+    assert [file.name for file in written if b"4155550100" in file.read_bytes()] == []
 
 
 async def test_a_call_to_a_queue_that_is_switched_off_is_untouched_but_tracked(exchange, pbx):
