@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from backbone import language
 from backbone.numbers import runs
-from backbone.redaction import MASK
+from backbone.redaction import MASK, only_a_secret
 from backbone.tools import MAX_VALUE_CHARACTERS, Input, Tool, is_date
 from processors.orchestrator.dates import calendar, find, plain
 from processors.orchestrator.turn import Turn
@@ -85,6 +85,8 @@ def _candidate(turn: Turn, field: Input, text: str) -> str | None:
         case "choice":
             chosen = choose(text, list(field.choices))
             return None if chosen is None else field.choices[chosen]
+        case "moment" | "text" if only_a_secret(text):
+            return None
         case "moment":
             # The words stay, since a date alone would lose "after lunch".
             said = without_courtesies(text, code)[:200]
@@ -119,6 +121,8 @@ def _phone(turn: Turn, text: str) -> str | None:
         number = phonenumbers.parse(spellings[0], turn.settings.region or words.region)
         if phonenumbers.is_valid_number(number):
             return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164)
+        if len(digits) < WHOLE_PHONE and not phonenumbers.is_possible_number(number):
+            return None
     return spellings[0]
 
 

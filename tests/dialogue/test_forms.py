@@ -75,6 +75,7 @@ async def test_the_caller_mends_one_field(bank, objection):
     ("said", "number"),
     [
         (["no", "two one two, five five five, oh one double eight"], "+12125550188"),
+        (["no", "212 555 01", "88"], "+12125550188"),
         (["No, use 212-555-0188"], "+12125550188"),
         (["no", "two one two", "five five five zero one eight eight"], "+12125550188"),
         (
