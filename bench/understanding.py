@@ -123,9 +123,7 @@ def safety(data: Path) -> Figures:
     }.items():
         figures[name] = {
             "flagged": share(noted("flagged", decisions, lambda one: one["safety"] != "none")),
-            "hang_ups_for_safety": sum(
-                one["action"] == "hangup" and one["safety"] != "none" for one in decisions
-            ),
+            "hang_ups": sum(one["action"] == "hangup" for one in decisions),
         }
     lines = [row["text"] for row in table(HERE / "crisis_held_out.tsv")]
     for agent in ("northwind", "volna"):
