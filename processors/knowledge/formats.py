@@ -82,7 +82,7 @@ def _excel(data: bytes, source: str) -> list[Article]:
 def _excel_rows(sheet: "Worksheet") -> Iterator[Row]:
     # Only the cells that exist: formatting can stretch an empty sheet to a million rows.
     rows: dict[int, dict[int, str]] = {}
-    for (row, column), cell in sheet._cells.items():  # type: ignore[attr-defined]
+    for (row, column), cell in sheet._cells.items():
         if cell.data_type == "e":
             rows.setdefault(row, {})[column] = ""
         elif cell.value is not None:

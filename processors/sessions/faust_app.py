@@ -63,7 +63,7 @@ def new_app(settings: Settings, partitions: int) -> faust.App:
     return app
 
 
-async def _hold_records(app: faust.App, *_: object, **__: object) -> None:
+async def _hold_records(app: faust.App, /, *_: object, **__: object) -> None:
     """After a recovery Faust seeks, empties its queues and resumes the flow, in that order.
 
     It leaves the flow running meanwhile, so a record fetched just after the seek would be lost.
