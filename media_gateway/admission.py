@@ -113,7 +113,8 @@ class Admission:
         if listing.route.agent not in self.repertoire.agents:
             return "unknown_agent"
         held = sum(seat.line.open for call_id, seat in seats.items() if call_id != listing.call_id)
-        return "full" if held >= self.call_limit else None
+        limit = self.own.max_calls or self.repertoire.call_limit(moving=listing.epoch > 0)
+        return "full" if held >= limit else None
 
     async def _hold(self, line: Line, listing: Listing) -> str | None:
         """Run the call until it leaves, or return why it could not begin."""

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-import os
 
 from backbone.agents import Agent, Agents
 from backbone.errors import CallstreamError
+from media_gateway.speech.inference import cores
 from media_gateway.speech.protocols import SpeechChoice
 from media_gateway.speech.providers import LOCAL, Providers, Speech
 from media_gateway.turns.words import language_of
@@ -13,8 +13,10 @@ from media_gateway.turns.words import language_of
 log = logging.getLogger(__name__)
 
 _RELOAD_SECONDS = 2
-# For each core. A local model takes most of a second of one for each turn.
+# For each core. With more, local recognition misses its budget: see docs/speech.md.
 _CALLS_WITH_LOCAL_MODELS, _CALLS_WITH_CLOUD_PROVIDERS = 4, 100
+# The local stack and Compose both run a pair.
+_GATEWAYS_A_MACHINE = 2
 # One event loop serves them all, however many cores there are.
 _MOST_CALLS = 200
 
@@ -54,11 +56,13 @@ class Repertoire:
             self._speech[agent, language] = await self._providers.speech(choice)
         return self._speech[agent, language]
 
-    def call_limit(self) -> int:
+    def call_limit(self, *, moving: bool = False) -> int:
+        """A call that is `moving` from another gateway may use that one's share of the cores."""
         names = [name for one in self._speech.values() for name in (one.asr_name, one.tts_name)]
-        local = any(name == LOCAL for name in names)
-        each = _CALLS_WITH_LOCAL_MODELS if local else _CALLS_WITH_CLOUD_PROVIDERS
-        return min(_MOST_CALLS, each * (os.cpu_count() or 1))
+        if LOCAL not in names:
+            return min(_MOST_CALLS, _CALLS_WITH_CLOUD_PROVIDERS * cores())
+        calls = _CALLS_WITH_LOCAL_MODELS * cores()
+        return min(_MOST_CALLS, calls if moving else calls // _GATEWAYS_A_MACHINE)
 
     async def _take_on(self, agent: Agent) -> None:
         language = agent.settings.language
