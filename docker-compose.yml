@@ -106,7 +106,9 @@ services:
       SCHEMAREGISTRY_AUTHENTICATION_BASIC_USERNAME: viewer
       SCHEMAREGISTRY_AUTHENTICATION_BASIC_PASSWORD: ${KAFKA_VIEWER_PASSWORD}
       ANALYTICS_ENABLED: "false"
-    # It has no sign-in, so it is kept off the network that tenants' tools are called from.
+      # It has no sign-in, and the host's users can reach a container's ports, published or not.
+      SERVER_LISTENADDRESS: 127.0.0.1
+    # Once inspect.yml opens it, it is still off the network that tenants' tools are called from.
     networks: [viewing]
     depends_on:
       redpanda-setup: { condition: service_completed_successfully }

@@ -6,4 +6,6 @@ services:
   prometheus:
     ports: ["127.0.0.1:9090:9090"]
   redpanda-console:
+    environment:
+      SERVER_LISTENADDRESS: 0.0.0.0
     ports: ["127.0.0.1:8082:8080"]

@@ -95,6 +95,14 @@ def test_every_mounted_file_exists_and_the_inspection_file_fits(project, service
     assert render(project, "-f", "docker-compose.yml", "-f", "infra/compose/inspect.yml").stdout
 
 
+def test_redpandas_console_listens_outside_its_container_only_for_inspection(project, services):
+    opened = render(project, "-f", "docker-compose.yml", "-f", "infra/compose/inspect.yml")
+    assert [
+        each["redpanda-console"]["environment"]["SERVER_LISTENADDRESS"]
+        for each in (services, json.loads(opened.stdout)["services"])
+    ] == ["127.0.0.1", "0.0.0.0"]
+
+
 def test_prometheus_scrapes_every_service(services):
     scraped = re.findall(r"([\w-]+):9100", (INFRA / "prometheus/prometheus.yml").read_text())
     assert set(scraped) == {n for n, s in services.items() if "run" in (s.get("command") or ())}
