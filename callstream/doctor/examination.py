@@ -15,6 +15,7 @@ from callstream.doctor.finding import Finding, verdict
 from callstream.doctor.pbx import check_pbx
 from callstream.doctor.servers import check_servers
 from callstream.stack import running_settings
+from callstream.stack.request import read_knowledge
 from media_gateway.speech.providers import ALIASES, LOCAL, RECOGNIZERS, VOICES
 from media_gateway.speech.settings import SpeechSettings
 from processors.models import LiveModels
@@ -33,9 +34,10 @@ async def examine() -> list[Finding]:
         Directory(queues, by_id, PhoneSettings.load().phone_region)
         agents = list(by_id.values())
         named = queues.handoff_queues(agents)
+        read_knowledge(agents)
         findings += [Finding("Agents", f"{', '.join(by_id)}."), await _keys(agents)]
     except CallstreamError as error:
-        findings.append(Finding("Agents and settings", str(error), "Correct that field."))
+        findings.append(Finding("Agents and settings", str(error), "Correct that file or field."))
     pbx, servers = await asyncio.gather(check_pbx(settings, named), check_servers(settings))
     return [*findings, *pbx, *servers]
 

@@ -1,5 +1,8 @@
 """Checks of Asterisk, through AMI and with the services' own rights."""
 
+import os
+from pathlib import Path
+
 from backbone.ami import Ami, connect
 from backbone.errors import CallstreamError
 from backbone.records import now
@@ -34,6 +37,8 @@ async def check_pbx(settings: Settings, queues: dict[str, str]) -> list[Finding]
             if rights.ok:
                 findings += [await _modules(ami), await _contexts(ami), await _globals(ami)]
                 findings.append(await _queues(ami, queues))
+                recorded_to = await ami.value("CALLSTREAM_RECORDINGS")
+                findings.append(check_recordings(recorded_to, settings.recordings))
     except CallstreamError as error:
         fix = (
             "Set CALLSTREAM_AMI to the PBX's host:port, enable AMI in manager.conf and add the "
@@ -62,8 +67,7 @@ async def _modules(ami: Ami) -> Finding:
         "Modules",
         [f"{name}.so is not loaded." for name in asked if not await _loaded(ami, name)],
         "All are loaded.",
-        "Run `module load NAME` in Asterisk for each, and keep them in modules.conf. "
-        "AudioSocket comes with Asterisk 18 and later.",
+        "Run `module load NAME` in Asterisk for each, and keep them in modules.conf.",
     )
 
 
@@ -96,13 +100,28 @@ async def _globals(ami: Ami) -> Finding:
         context = await ami.value(name)
         if context and await ami.value(f"DIALPLAN_EXISTS({context})") != "1":
             faults.append(f"{name}: there is no context [{context}].")
-    recordings = await ami.value("CALLSTREAM_RECORDINGS")
     return verdict(
         "Globals",
         faults,
-        f"Gateways: {gateways}. Recordings: {recordings or 'none are made'}.",
+        f"Gateways: {gateways}.",
         f"Set them in [globals] as {DIALPLAN.with_name('globals.conf.sample')} shows, and run "
         "`dialplan reload`.",
+    )
+
+
+def check_recordings(recorded_to: str, folder: Path | None) -> Finding:
+    """Asterisk writes the files, and only the services delete those that hold a secret."""
+    if not recorded_to:
+        return Finding("Recordings", "None are made.")
+    if folder and folder.is_dir() and os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+        return Finding("Recordings", f"Asterisk's {recorded_to} is taken to be {folder} here.")
+    fault = f"{folder} is not a folder that this user can change" if folder else "it is not set"
+    return Finding(
+        "Recordings",
+        f"Asterisk records into {recorded_to}, and nothing would delete a recording that holds "
+        f"a card number. The services' CALLSTREAM_RECORDINGS: {fault}.",
+        "Make that folder, let the services' user write to it, and name it in their "
+        "CALLSTREAM_RECORDINGS. Or remove the dialplan's global of that name.",
     )
 
 

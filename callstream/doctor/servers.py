@@ -22,6 +22,15 @@ from callstream.doctor.finding import Finding
 
 WAIT_SECONDS = 15
 _LOWEST_SESSION = "group.min.session.timeout.ms"
+_FAULTS = (
+    CallstreamError,
+    KafkaError,
+    RedisError,
+    httpx.HTTPError,
+    httpx.InvalidURL,
+    OSError,
+    ValueError,
+)
 
 
 async def check_servers(settings: Settings) -> list[Finding]:
@@ -40,7 +49,7 @@ async def _tried(
     try:
         async with asyncio.timeout(WAIT_SECONDS):
             return await check(settings)
-    except (CallstreamError, KafkaError, RedisError, httpx.HTTPError, OSError, ValueError) as error:
+    except _FAULTS as error:
         fix = f"Check {variables}, and that the server runs. `callstream up` starts a local one."
         return Finding(name, str(error) or "It does not answer.", fix)
 

@@ -50,11 +50,11 @@ def read_request(only: Collection[str] | None) -> Request:
     agents = list(Agents(settings.agents).by_id.values()) if kinds else []
     agents.sort(key=lambda agent: agent.folder != DEFAULT_EXAMPLE)
     if "orchestrator" in kinds:
-        _read_knowledge(agents)
+        read_knowledge(agents)
     return Request(settings, addresses, kinds, agents)
 
 
-def _read_knowledge(agents: list[Agent]) -> None:
+def read_knowledge(agents: list[Agent]) -> None:
     """The orchestrators would refuse a bad file too, but only after all else had started."""
     from processors.knowledge.folder import read_folders
 
