@@ -144,9 +144,6 @@ class Ami:
             raise self._unavailable()
         return event
 
-    def waiting_events(self) -> int:
-        return self._protocol.events.qsize()
-
     async def lost(self) -> NoReturn:
         """Wait for the connection's end."""
         await asyncio.shield(self._protocol.lost)
