@@ -20,17 +20,17 @@ from callstream.bench.rig import running_rig
 from callstream.bench.script import load_script
 from callstream.stack.request import DEFAULT_EXAMPLE
 
-CALLS, SECONDS = 50, 24
+CALLS, SECONDS = 50, 20
 
 
 class Case(NamedTuple):
     tenants: int = 3
     stored_calls: int = 2000
     age: int = 0
-    """With none, the average call is 18 s old in the middle of the count."""
+    """With none, the average call is 15.5 s old in the middle of the count."""
 
 
-CASES = {"base": Case(), "long": Case(age=162), "large": Case(tenants=30, stored_calls=20_000)}
+CASES = {"base": Case(), "long": Case(age=140), "large": Case(tenants=30, stored_calls=20_000)}
 
 
 def copy_bank(folder, number):
@@ -40,7 +40,7 @@ def copy_bank(folder, number):
 
 
 async def store(settings, count):
-    async with open_database(settings) as engine:
+    async with open_database(settings, statement_seconds=60) as engine:
         await fill(engine, count)
 
 

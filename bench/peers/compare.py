@@ -20,11 +20,11 @@ from callstream.bench.script import load_script
 
 RELEASES = {"pipecat": "pipecat-ai==1.15.0", "livekit": "livekit-agents==1.8.10"}
 LOADS = (
-    "callstream=10,100,200,300",
-    "pipecat-defaults=4,10,20",
-    "pipecat-tuned=10,20,30",
-    "pipecat-timer=20,30,40",
-    "livekit-defaults=10,30",
+    "callstream=10,50,100,130,160,190",
+    "pipecat-defaults=2,6",
+    "pipecat-tuned=2,6,12",
+    "pipecat-timer=4,8,12,16,20",
+    "livekit-defaults=4,12",
 )
 
 
