@@ -1,1 +1,1 @@
-"""The command line and the wiring: the only package that knows every service."""
+"""The `callstream` command, and what starts the services."""

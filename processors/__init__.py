@@ -1,1 +1,1 @@
-"""Topics into topics: routing, session state, the orchestrator and summaries."""
+"""Services that read records and publish what follows from them."""

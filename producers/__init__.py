@@ -1,1 +1,1 @@
-"""The outside world into topics: AMI events and imported captures."""
+"""Publishes what Asterisk reports, live or from a capture."""

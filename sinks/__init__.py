@@ -1,1 +1,1 @@
-"""Topics into the outside world: PostgreSQL, Redis, Asterisk, tools and alerts."""
+"""Services that store records or act on them."""
