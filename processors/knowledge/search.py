@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from pydantic import BaseModel
@@ -19,7 +20,7 @@ from processors.understanding.models import ENGLISH, MULTILINGUAL
 from processors.understanding.reader import clipped
 from processors.understanding.small_talk import peel
 from processors.understanding.wording import grams
-from processors.understanding.words import Phrase, language, language_of, words_of
+from processors.understanding.words import Language, Phrase, language, language_of, words_of
 
 # Support runs from about 0.4 for an unrelated question to 1.3 for one that the base holds.
 _LOWEST_BAR, _HIGHEST_BAR = 0.62, 1.05
@@ -138,8 +139,8 @@ class Search:
         naming = [one for one in best if self._words_of(one.article).intersection(query.terms)]
         return replace(ranked, candidates=naming or [c for c in best if resembles(c.article)])
 
-    def _words_of(self, article: Article) -> set[str]:
-        return set(self._language.terms(whole_text(article)))
+    def _words_of(self, article: Article) -> frozenset[str]:
+        return _terms_of(article, self._language)
 
     def _verdict(self, ranked: _Ranked, question: str, query: Query) -> Found:
         closeness = round(float(ranked.cosines.max().clip(0, 1)), 3)
@@ -165,13 +166,15 @@ class Search:
         if first.nearest >= _WORD_FOR_WORD > second.nearest:
             return False
         lead = first.score - second.score
+        if lead >= _TOO_CLOSE_UNSAID:
+            return False
         unsaid, rivals = self._unsaid(one, other, terms), self._unsaid(other, one, terms)
         if lead < _TOO_CLOSE:
             # "Your hours" is all that there is to "opening hours", and a part of "weekend hours".
             return not (unsaid == 0 and rivals)
         # "Cancel my card" leans to debit or to credit by chance, since it names neither.
         near = abs(first.nearest - second.nearest) < _EQUALLY_NEAR
-        return bool(lead < _TOO_CLOSE_UNSAID and near and unsaid and rivals)
+        return bool(near and unsaid and rivals)
 
     def _unsaid(self, article: Article, rival: Article, terms: list[str]) -> int | None:
         """If the question is the article's name cut short, how many telling words it lacks."""
@@ -191,6 +194,11 @@ class Search:
             return math.fsum(map(self._ranker.vocabulary.rarity, shared))
 
         return replace(article, answer=max(passages(article.text), key=held))
+
+
+@lru_cache(maxsize=256)
+def _terms_of(article: Article, spoken: Language) -> frozenset[str]:
+    return frozenset(spoken.terms(whole_text(article)))
 
 
 def _codes(words: Sequence[str]) -> set[str]:

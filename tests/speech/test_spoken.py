@@ -16,8 +16,8 @@ ENGLISH = """
 **Note:** use the `app`, _not_ the [website](https://a.example/b).
 Note: use the app, not the website.
 
-See https://www.northwind.com/help/cards?from=ivr.
-See northwind dot com slash help slash cards.
+See https://www.example.com/help/cards?from=ivr.
+See example dot com slash help slash cards.
 
 Write to help@north-wind.co.uk today.
 Write to help at north dash wind dot co dot uk today.
