@@ -20,7 +20,7 @@ numbers and bookings. `callstream migrate` creates or upgrades them.
 them. A column with `?` after its type may be null."""
 _TOPICS = """# Topics
 
-Each name starts with `CALLSTREAM_TOPIC_PREFIX` (`callstream.` by default). Confluent's deserializers
+Each name starts with `CALLSTREAM_TOPIC_PREFIX` (`callstream.` by default). Confluent's clients
 read the values, which are Avro with the schemas of `schemas/avro/`. A call's record has the key
 `<call id>/<record id>`, and its partition is the CRC-32 of the part before the slash, modulo the
 partition count. A record may come twice, and of two with one key the later counts. A null value is
