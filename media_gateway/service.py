@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from backbone import topics
 from backbone.agents import Agents
 from backbone.bus import Bus, Tail
-from backbone.errors import CallstreamError
 from backbone.records import Heartbeat, Reply, SessionEvent, ToolResult, now
-from backbone.service import Service, split_address
+from backbone.service import Service
 from media_gateway import metrics
 from media_gateway.admission import Admission
 from media_gateway.audiosocket import Line
 from media_gateway.directory import HORIZON, Directory
+from media_gateway.door import Door, open_door
 from media_gateway.recall import Recall
 from media_gateway.rehearsal import Rehearsal
 from media_gateway.repertoire import Repertoire
@@ -28,21 +28,18 @@ _HEARTBEAT_SECONDS = 0.5
 # The bus only learns of an outage from a write that fails, and callers are waiting for the news.
 _LOOKS_A_HEARTBEAT = 2
 _ANSWERS = (topics.DECISIONS, topics.DRAFTS, topics.TOOL_RESULTS)
-# All of a dead gateway's calls connect in the same instant.
-_BACKLOG = 1024
 
 
 async def serve(service: Service) -> None:
     own, agents = GatewaySettings.load(), Agents(service.settings.agents)
-    split_address(own.gateway_address)
-    async with Providers() as providers:
+    async with open_door(own.gateway_address) as door, Providers() as providers:
         repertoire = Repertoire(agents, providers)
         await repertoire.load()
         detector = await asyncio.to_thread(SpeechDetector)
         # What was loaded lives on, and a walk through it would hold up every call's audio.
         gc.freeze()
         async with service.bus() as bus:
-            await Gateway(service, own, bus, repertoire, Switchboard(detector)).run()
+            await Gateway(service, own, bus, repertoire, Switchboard(detector)).run(door)
 
 
 @dataclass
@@ -58,9 +55,8 @@ class Gateway:
         self._caught_up = asyncio.Event()
         self._rehearsal = Rehearsal(self.bus, self.repertoire, lambda: self._directory.busy)
 
-    async def run(self) -> None:
+    async def run(self, door: Door) -> None:
         bus, recall = self.bus, Recall(self.bus)
-        listener = await self._bind()
         async with (
             bus.tail([topics.SESSION_EVENTS], since=now() - HORIZON) as sessions,
             bus.tail(_ANSWERS, wanted=self._is_ours, rest=0) as answers,
@@ -88,26 +84,13 @@ class Gateway:
             if not sessions.caught_up:
                 await self._caught_up.wait()
             self._caught_up.set()
-            await listener.start_serving()
+            door.opened = self._admission.opened
             self.service.ready.set()
             await self.service.stopping.wait()
-            listener.close()
+            door.opened = Line.close
             await self._drain()
             for task in tasks:
                 task.cancel()
-
-    async def _bind(self) -> asyncio.Server:
-        try:
-            return await asyncio.get_running_loop().create_server(
-                lambda: Line(self._admission.opened),
-                *split_address(self.own.gateway_address),
-                backlog=_BACKLOG,
-                start_serving=False,
-            )
-        except OSError as error:
-            raise CallstreamError(
-                f"CALLSTREAM_GATEWAY_ADDRESS: can't listen on {self.own.gateway_address}: {error}"
-            ) from None
 
     def _is_ours(self, call_id: str) -> bool:
         return call_id in self.switchboard.seats or call_id == self._rehearsal.call_id

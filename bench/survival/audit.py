@@ -85,7 +85,9 @@ def longest_silence(call, recorded):
 def with_ai(recorded, at):
     """Whether the AI had the call then, and had not been asked for a person."""
     attached = events(recorded, "media_attached")
-    left = [e for kind in ("handoff_requested", "queue_joined") for e in events(recorded, kind)]
+    left = [
+        e for kind in ("handoff_requested", "queue_joined", "ended") for e in events(recorded, kind)
+    ]
     until = min((event.at.timestamp() for event in left), default=float("inf"))
     return bool(attached) and attached[0].at.timestamp() <= at < until
 
@@ -93,10 +95,11 @@ def with_ai(recorded, at):
 def waits_for_queue(log, faults):
     """For each call that the AI had when the broker went, the seconds until it was queued."""
     return [
-        events(recorded, "queue_joined")[0].at.timestamp() - fault.began
+        joined.at.timestamp() - fault.began
         for fault in faults
         for recorded in log.values()
         if fault.part == "kafka" and with_ai(recorded, fault.began)
+        for joined in events(recorded, "queue_joined")[:1]
     ]
 
 

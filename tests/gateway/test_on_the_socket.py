@@ -10,6 +10,7 @@ from prometheus_client import REGISTRY
 from backbone.errors import CallstreamError
 from backbone.records import Command, Heartbeat, Sentence, TurnRequest, Utterance
 from media_gateway.audiosocket import AUDIO
+from media_gateway.door import open_door
 from tests.gateway.instant import SECONDS_A_WORD, spoken
 from tests.gateway.surroundings import frame
 from tests.gateway.virtual_call import LONG, reply_to, says, usual_answer
@@ -142,6 +143,15 @@ async def test_a_gateway_that_is_stopped_hands_its_calls_over_unnoticed(
     assert {one.source for one in world.of(Utterance)} == {"speech", "reply"}
     last = [request for request in world.of(TurnRequest) if request.trigger == "speech"][-1]
     assert (last.epoch, last.checkpoint, len(last.segments)) == (2, "after turn 0", 1)
+
+
+async def test_a_gateway_that_is_not_ready_closes_a_connection_rather_than_refusing_it(
+    unused_tcp_port,
+):
+    async with open_door(f"127.0.0.1:{unused_tcp_port}"):
+        reader, writer = await asyncio.open_connection("127.0.0.1", unused_tcp_port)
+        assert await reader.read() == b""
+        writer.close()
 
 
 async def test_a_gateway_lets_go_of_a_call_that_another_has_attached(

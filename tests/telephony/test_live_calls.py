@@ -8,6 +8,7 @@ import wave
 
 import pytest
 
+from backbone.ami import connect
 from backbone.records import AmiEvent, Heartbeat, SessionEvent, now
 from backbone.topics import QUEUE_STATUS
 from callstream.stack import Stack
@@ -119,6 +120,23 @@ async def test_a_call_whose_gateway_closes_goes_to_the_other_and_then_to_the_que
         await exchange.event(phone.call_id, "operator_connected")
         fault = await exchange.event(phone.call_id, "handoff_requested")
         assert (fault.handoff.code, fault.handoff.queue) == ("system_fault", "bank")
+
+
+async def test_new_calls_avoid_a_gateway_that_another_call_has_just_lost(exchange):
+    async def gateway_of_a_new_call():
+        async with exchange.dial() as phone:
+            return (await exchange.attachment(phone.call_id)).gateway
+
+    async with exchange.dial() as phone:
+        lost = await exchange.attachment(phone.call_id)
+        # Earlier tests have lost gateways too.
+        async with connect(exchange.stack.settings()) as ami:
+            for number in (1, 2):
+                await ami.send("Setvar", Variable=f"CALLSTREAM_LEFT_{number}", Value="0")
+        lost.writer.close()
+        await exchange.attachment(phone.call_id, 2)
+        chosen = await asyncio.gather(*(gateway_of_a_new_call() for _ in range(6)))
+    assert lost.gateway not in chosen
 
 
 async def test_a_call_on_a_frozen_gateway_is_moved_and_with_all_frozen_reaches_the_queue(exchange):

@@ -1,0 +1,37 @@
+"""The AudioSocket port, which is open for as long as the process lives.
+
+When a connection is refused, Asterisk closes its socket twice, and the second close may hit another
+call's. So a gateway that takes no calls still accepts each connection, and then closes it.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from dataclasses import dataclass
+
+from backbone.errors import CallstreamError
+from backbone.service import split_address
+from media_gateway.audiosocket import Line
+
+# All of a dead gateway's calls connect in the same instant.
+_BACKLOG = 1024
+
+
+@dataclass
+class Door:
+    opened: Callable[[Line], None] = Line.close
+
+
+@asynccontextmanager
+async def open_door(address: str) -> AsyncIterator[Door]:
+    door = Door()
+    try:
+        listener = await asyncio.get_running_loop().create_server(
+            lambda: Line(door.opened), *split_address(address), backlog=_BACKLOG
+        )
+    except OSError as error:
+        raise CallstreamError(
+            f"CALLSTREAM_GATEWAY_ADDRESS: can't listen on {address}: {error}"
+        ) from None
+    with closing(listener):
+        yield door
