@@ -142,7 +142,8 @@ def _finish_reply(floor: Floor, past: Past, last: Reply) -> bool:
     sentences = past.sentences(last)
     logged = (one for one in past.utterances if one.source == "reply" and one.turn == last.turn)
     accepted_at = past.events("decision_accepted")[-1].at
-    if not sentences or any(one.at >= accepted_at for one in logged):
+    undisclosed = last.turn == 0 and not past.events("disclosure_played")
+    if not sentences or (any(one.at >= accepted_at for one in logged) and not undisclosed):
         return False
     marks = (int(one.detail) for one in past.events("sentence_played") if one.turn == last.turn)
     played = max(marks, default=0)

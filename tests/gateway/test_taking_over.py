@@ -51,6 +51,16 @@ def test_a_takeover_during_the_greeting_gives_one_greeting_and_one_whole_disclos
     assert len(call.events("disclosure_played")) == 1
 
 
+def test_a_disclosure_that_a_closed_line_cut_off_is_played_whole_by_the_next_gateway():
+    call = VirtualCall().wait(2)
+    call.tell(events.LineClosed())
+    assert call.events("disclosure_played") == []
+    call.attach()
+    call.greeted()
+    assert DISCLOSURE in call.said()[-1]
+    assert len(call.events("disclosure_played")) == 1
+
+
 @pytest.mark.parametrize("result_comes", ["before", "after"])
 def test_a_running_tool_is_not_asked_for_twice_and_its_result_is_told(call, result_comes):
     call.answers["book"] = BOOK
