@@ -275,6 +275,10 @@ def last_words_checked(floor: Floor) -> bool:
     return floor.clock.reached(floor.entered + wait)
 
 
+def handoff_is_slow(floor: Floor) -> bool:
+    return isinstance(floor.exit, Handoff) and not floor.line_closed and filler_due(floor)
+
+
 def not_moved(floor: Floor) -> bool:
     handoff = isinstance(floor.exit, Handoff)
     wait = floor.terms.handoff_timeout if handoff else floor.timing.longest_hangup

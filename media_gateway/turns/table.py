@@ -130,6 +130,7 @@ TABLE: dict[State, tuple[Row, ...]] = {
     State.MOVING: (
         _LINE_CLOSED,
         Row(cues.not_moved, exits.give_up_on_command, None),
+        Row(cues.handoff_is_slow, moves.fill, None),
     ),
     State.STRANDED: (
         _LINE_CLOSED,
