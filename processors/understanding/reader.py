@@ -34,7 +34,7 @@ _BARS = {
     "threat": _Bar(alone=math.inf, hinted=0.3, sure=0.12),
     "abuse": _Bar(alone=math.inf, hinted=0.5),
     "frustration": _Bar(alone=0.55, hinted=0.3),
-    Intent.PERSON: _Bar(alone=0.35, hinted=0.25),
+    Intent.PERSON: _Bar(alone=0.35, hinted=0.25, doubted=0.7),
     Intent.ROBOT: _Bar(alone=0.6, hinted=0.35),
     Intent.CALLBACK: _Bar(alone=0.65, hinted=0.35),
     Intent.MESSAGE: _Bar(alone=0.65, hinted=0.35),
