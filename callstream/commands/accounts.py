@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 import typer
 
 from backbone.errors import CallstreamError, faults_in
+from callstream.options import AsJson
 
 if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncConnection
@@ -27,7 +28,6 @@ T = TypeVar("T")
 RoleName = Literal["operator", "supervisor", "admin"]
 _TENANT = typer.Option("--tenant", help="Repeat for several; '*' stands for all.")
 Extension = Annotated[str | None, typer.Option(help="The phone that rings at a claim.")]
-AsJson = Annotated[bool, typer.Option("--json")]
 FromStdin = Annotated[
     bool, typer.Option("--password-stdin", help="Read the password rather than generate one.")
 ]

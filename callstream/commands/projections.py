@@ -46,8 +46,9 @@ def rebuild(as_json: AsJson = False) -> None:
                 )
 
     database.migrate(settings)
-    # Each batch would otherwise make the collector walk every imported module again.
+    # The collector would otherwise walk every imported module, and each batch many times over.
     gc.freeze()
+    gc.set_threshold(100_000)
     began = time.monotonic()
     done = asyncio.run(run())
     seconds = round(time.monotonic() - began, 2)

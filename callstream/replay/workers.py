@@ -24,7 +24,7 @@ T = TypeVar("T")
 # The decisions of whole calls.
 Batch = list[list[Reply]]
 
-# Each holds the agent and its models, about 250 MiB.
+# Each holds the agent and its models, up to about 800 MiB.
 _WORKERS = min(4, os.cpu_count() or 1)
 _BATCH_TURNS = 400
 
