@@ -20,7 +20,7 @@ from callstream.bench.script import load_script
 
 RELEASES = {"pipecat": "pipecat-ai==1.15.0", "livekit": "livekit-agents==1.8.10"}
 LOADS = (
-    "callstream=10,50,100,130,160,190",
+    "callstream=10,50,100,115,130,145,160",
     "pipecat-defaults=2,6",
     "pipecat-tuned=2,6,12",
     "pipecat-timer=4,8,12,16,20",

@@ -18,6 +18,8 @@ BUFFER_SECONDS = 0.04
 
 _REPLY_OVER_SECONDS = 0.5
 _RESTART_SECONDS = 0.15
+# A reply that starts over the last consonant and plays on splits the turn, but does answer it.
+_LAST_SOUND_SECONDS = 0.2
 _INTERRUPT_AFTER_SECONDS = 1.0
 
 Frames = list[bytes]
@@ -112,11 +114,15 @@ class Caller:
             turn.split |= fresh
             if turn.kind == "interruption" and not turn.split:
                 turn.stop = now + FRAME_SECONDS - turn.began
-        elif fresh:
-            turn.reply, self._turn = now - turn.ended, None
+        elif fresh or self._answered_early(turn, now):
+            turn.reply, self._turn = max(0, self._sound_began - turn.ended), None
             self._play(now)
         self._last_sound = now
         self._quiet_since = now
+
+    def _answered_early(self, turn: Turn, now: float) -> bool:
+        played_on = now - turn.ended > _REPLY_OVER_SECONDS
+        return played_on and self._sound_began > turn.ended - _LAST_SOUND_SECONDS
 
     def _play(self, now: float) -> None:
         gap = math.ceil((now - self._due - BUFFER_SECONDS) / FRAME_SECONDS)

@@ -35,6 +35,12 @@ def test_an_agent_that_speaks_before_the_caller_has_finished_splits_the_turn():
     assert hear(lambda tick: 40 <= tick < 45, 3).turns[0].split
 
 
+@pytest.mark.parametrize(("start", "reply"), [(47, 0), (20, None)])
+def test_talking_over_the_caller_is_a_reply_only_over_their_last_sound(start, reply):
+    turn = hear(lambda tick: start <= tick < 150, 5).turns[0]
+    assert (turn.reply, turn.split) == (reply, True)
+
+
 def test_a_turn_with_no_reply_is_missed():
     assert hear(lambda tick: False, 8).turns[0].reply is None
 
