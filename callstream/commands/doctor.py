@@ -1,14 +1,14 @@
 """`callstream doctor`."""
 
-from typing import Annotated
-
 import typer
+
+from callstream.options import AsJson
 
 app = typer.Typer()
 
 
 @app.command()
-def doctor(as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
+def doctor(as_json: AsJson = False) -> None:
     """Check the PBX, the servers, the agents and the keys, and say how to mend each fault."""
     import asyncio
     import json

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backbone.errors import CallstreamError
+from callstream.options import AsJson
 
 if TYPE_CHECKING:
     from sqlalchemy import Connection
@@ -67,7 +68,7 @@ def remove(number: str) -> None:
 
 
 @numbers.command("list")
-def list_numbers(as_json: Annotated[bool, typer.Option("--json")] = False) -> None:
+def list_numbers(as_json: AsJson = False) -> None:
     """Show the stored numbers."""
     import json
 

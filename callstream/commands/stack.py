@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from backbone.errors import CallstreamError
+from callstream.options import AsJson
 
 if TYPE_CHECKING:
     from callstream.stack import Stack
@@ -84,7 +85,7 @@ def restart(
 
 
 @app.command()
-def status(as_json: Annotated[bool, typer.Option("--json", help="As JSON.")] = False) -> None:
+def status(as_json: AsJson = False) -> None:
     """Show the local stack's addresses and processes."""
     from callstream.stack import Stack
 
