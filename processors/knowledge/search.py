@@ -146,17 +146,28 @@ class Search:
         closeness = round(float(ranked.cosines.max().clip(0, 1)), 3)
         if not ranked.candidates or (ranked.margin < 0 and closeness < _WORD_FOR_WORD):
             return Found("none", (), closeness, question)
-        first, *others = ranked.candidates
-        odds = [math.exp(5 * (one.score - first.score)) for one in ranked.candidates]
+        candidates, torn = self._settled(ranked.candidates, query.terms)
+        first = candidates[0]
+        odds = [math.exp(5 * (one.score - first.score)) for one in candidates]
         matches = tuple(
             Match(self._focused(one.article, query.terms), round(share / sum(odds), 3))
-            for one, share in zip(ranked.candidates[:3], odds, strict=False)
+            for one, share in zip(candidates[:3], odds, strict=False)
         )
-        torn = others and self._rivals(first, others[0], query.terms)
         doubtful = first.nearest < _SURELY_NEAR[self._model] and not self._words_of(
             first.article
         ).issuperset(query.terms)
         return Found("clarify" if torn else "answer", matches, closeness, question, doubtful)
+
+    def _settled(self, ranked: list[Candidate], terms: list[str]) -> tuple[list[Candidate], bool]:
+        """The candidates in their final order, and whether the caller must choose between two.
+
+        Rounding in the encoder can tip a near tie, so what settles one is tried both ways round.
+        """
+        if len(ranked) < 2 or not self._rivals(ranked[0], ranked[1], terms):
+            return ranked, False
+        if self._rivals(ranked[1], ranked[0], terms):
+            return ranked, True
+        return [ranked[1], ranked[0], *ranked[2:]], False
 
     def _rivals(self, first: Candidate, second: Candidate, terms: list[str]) -> bool:
         """Asking which is meant helps only if the two sound different and say different things."""

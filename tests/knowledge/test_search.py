@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -5,6 +6,7 @@ import pytest
 
 from backbone.paths import EXAMPLE_AGENTS
 from processors.knowledge import load_knowledge
+from processors.knowledge.ranking import Ranker
 from processors.understanding import encoder
 from processors.understanding.models import ENGLISH
 
@@ -77,6 +79,20 @@ def test_between_two_close_articles_the_caller_is_asked_which(tmp_path):
     )
     assert said(knowledge.search("how do I cancel my card")) == "clarify"
     assert said(knowledge.search("I want to cancel my credit card")) == "credit"
+
+
+@pytest.mark.parametrize("ahead", ["opening_hours", "weekend_hours"])
+def test_a_near_tie_is_settled_alike_whichever_article_is_ahead(monkeypatch, ahead):
+    rank = Ranker.rank
+
+    def tipped(*arguments):
+        pair = rank(*arguments)[:2]
+        first, second = sorted(pair, key=lambda one: one.article.id != ahead)
+        assert first.article.id == ahead
+        return [first, replace(second, score=first.score - 0.01)]
+
+    monkeypatch.setattr(Ranker, "rank", tipped)
+    assert said(example("northwind").search("what are your hours")) == "opening_hours"
 
 
 def test_a_code_must_match_exactly(tmp_path):
