@@ -26,7 +26,7 @@ from processors.orchestrator import prepare
 from processors.understanding import warm_up
 
 _EVERY_QUARTER = [f"{hour:02}:{minute:02}" for hour in range(8, 20) for minute in (0, 15, 30, 45)]
-_DIARY = f"""name = "Riverbend"
+_BOOKINGS = f"""name = "Riverbend"
 [tools]
 enabled = ["take_message", "book_callback", "book_slot"]
 [tools.slots]
@@ -65,7 +65,7 @@ def _booking(row: dict[str, Any]) -> Scenario:
 
 
 async def bookings(rows: list[dict[str, Any]], folder: Path) -> dict[str, float]:
-    play = _player(folder / "diary", _DIARY)
+    play = _player(folder / "bookings", _BOOKINGS)
     verdicts = [await judge(folder, None, _booking(row), play) for row in rows]
     for verdict in verdicts:
         _report(verdict)

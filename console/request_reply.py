@@ -8,20 +8,20 @@ from typing import TypeVar
 
 from backbone.bus import Bus, Tail
 from backbone.records import (
+    BookingsReply,
+    BookingsRequest,
     CallRecord,
     Command,
     Decision,
-    DiaryReply,
-    DiaryRequest,
     Record,
     Reply,
     TurnRequest,
 )
 from backbone.records.events import CommandRefused, CommandRun
-from backbone.records.topics import DIARY_REPLIES, DRAFTS, SESSION_EVENTS
+from backbone.records.topics import BOOKINGS_REPLIES, DRAFTS, SESSION_EVENTS
 
 T = TypeVar("T")
-ANSWER_TOPICS = (SESSION_EVENTS, DRAFTS, DIARY_REPLIES)
+ANSWER_TOPICS = (SESSION_EVENTS, DRAFTS, BOOKINGS_REPLIES)
 
 
 @dataclass(eq=False)
@@ -75,9 +75,9 @@ class RequestReply:
 
         return await self._request(request, pick, seconds)
 
-    async def diary(self, request: DiaryRequest, seconds: float) -> DiaryReply:
-        def pick(record: Record) -> DiaryReply | None:
-            return record if isinstance(record, DiaryReply) else None
+    async def bookings(self, request: BookingsRequest, seconds: float) -> BookingsReply:
+        def pick(record: Record) -> BookingsReply | None:
+            return record if isinstance(record, BookingsReply) else None
 
         return await self._request(request, pick, seconds)
 

@@ -1,6 +1,7 @@
 """The typed records on the topics. `schemas/avro/` holds the same as Avro schemas."""
 
 from backbone.records.base import CallRecord, Record, Value, derived_id, now
+from backbone.records.bookings import BookingsEntry, BookingsReply, BookingsRequest
 from backbone.records.dialling import DialEvent, DialRequest, DialResult, DoNotCall
 from backbone.records.dialogue import (
     CrisisOf,
@@ -18,7 +19,6 @@ from backbone.records.dialogue import (
     TurnRequest,
     Utterance,
 )
-from backbone.records.diary import DiaryEntry, DiaryReply, DiaryRequest
 from backbone.records.effects import AlertDelivery, DeadLetter, ToolCall, ToolRequest, ToolResult
 from backbone.records.events import EventKind, SessionEvent
 from backbone.records.figures import CallEnding, QueueFigures, QueueWindow, SessionFold
@@ -42,6 +42,9 @@ from backbone.records.telephony import AmiEvent, Command, Heartbeat, QueueStatus
 __all__ = [
     "AlertDelivery",
     "AmiEvent",
+    "BookingsEntry",
+    "BookingsReply",
+    "BookingsRequest",
     "Briefing",
     "CallEnding",
     "CallRecord",
@@ -54,9 +57,6 @@ __all__ = [
     "DialEvent",
     "DialRequest",
     "DialResult",
-    "DiaryEntry",
-    "DiaryReply",
-    "DiaryRequest",
     "DoNotCall",
     "EventKind",
     "Expectation",

@@ -32,7 +32,7 @@ def chat(
         typer.Option("--now", help="The time, such as 2027-03-01T09:00, in the agent's zone."),
     ] = None,
     given: Annotated[
-        Path | None, typer.Option(help="A file of what tools answer, and what the diary holds.")
+        Path | None, typer.Option(help="A file of what tools answer, and what is booked.")
     ] = None,
     outbound: Annotated[
         list[str] | None,

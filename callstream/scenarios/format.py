@@ -97,7 +97,7 @@ class Exchange(Expected):
 
 
 class Given(Table):
-    """What the business's own systems answer, and what the diary holds."""
+    """What the business's own systems answer, and what is booked."""
 
     result: tuple[GivenResult, ...] = ()
     appointment: tuple[GivenAppointment, ...] = ()

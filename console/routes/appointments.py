@@ -1,4 +1,4 @@
-"""A day of an agent's diary. The `tools` service reads and changes it, as it does for callers."""
+"""A day of an agent's bookings, which the `tools` service reads and changes as for callers."""
 
 import datetime as dt
 import secrets
@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query
 from pydantic import BaseModel, Field
 
 from backbone.agents import Agent
-from backbone.records import DiaryEntry, DiaryReply, DiaryRequest, now
+from backbone.records import BookingsEntry, BookingsReply, BookingsRequest, now
 from console.access import audit
 from console.access.accounts import Account
 from console.context import App, Audited, Console, Operator
@@ -23,8 +23,8 @@ _FIRST, _LAST = dt.date(2000, 1, 1), dt.date(2200, 1, 1)
 _REFUSALS = {
     "changed": (409, "The appointment has been moved or cancelled, or can't be changed."),
     "taken": (409, "That time is not free."),
-    "unreachable": (503, "The diary can't be reached. Nothing was changed."),
-    "unknown": (504, "The change was not confirmed. Look at the diary."),
+    "unreachable": (503, "The bookings can't be reached. Nothing was changed."),
+    "unknown": (504, "The change was not confirmed. Look at the bookings."),
 }
 
 Name = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
@@ -33,7 +33,7 @@ Name = Annotated[str, Field(max_length=1000, pattern=r"^[^\x00]*$")]
 class Day(BaseModel):
     date: dt.date
     timezone: str = Field(description="The agent's, which all these times are in.")
-    appointments: list[DiaryEntry]
+    appointments: list[BookingsEntry]
     complete: bool = Field(description="False if the day has more than are listed.")
     staff_for: dict[str, tuple[str, ...]] = Field(description="Who gives each service listed.")
 
@@ -64,7 +64,7 @@ async def _agent(console: App, account: Operator, agent_id: str) -> Agent:
     agent = console.agents.by_id.get(agent_id)
     if agent and account.serves(agent.tenant) and "book_slot" in agent.settings.tools.by_name:
         return agent
-    raise not_found("diary")
+    raise not_found("bookings")
 
 
 Keeper = Annotated[Agent, Depends(_agent)]
@@ -126,15 +126,15 @@ async def _change(
     try:
         await _ask(console, agent, action=action, **_fields(body))
     except ApiError as error:
-        if error.body["code"] == "diary_unknown":
+        if error.body["code"] == "bookings_unknown":
             await note("unconfirmed")
         raise
     await note(action)
 
 
-async def _ask(console: Console, agent: Agent, **wanted: Any) -> DiaryReply:
-    request = DiaryRequest(
-        call_id=f"diary-{secrets.token_hex(12)}",
+async def _ask(console: Console, agent: Agent, **wanted: Any) -> BookingsReply:
+    request = BookingsRequest(
+        call_id=f"bookings-{secrets.token_hex(12)}",
         id="request",
         at=now(),
         expires_at=now() + _EXPIRY,
@@ -142,11 +142,11 @@ async def _ask(console: Console, agent: Agent, **wanted: Any) -> DiaryReply:
         **wanted,
     )
     try:
-        reply = await console.request_reply.diary(request, _REPLY_SECONDS)
+        reply = await console.request_reply.bookings(request, _REPLY_SECONDS)
     except TimeoutError:
         status = "unknown" if request.action in ("move", "cancel") else "unreachable"
     else:
         if (status := reply.status) == "done":
             return reply
     code, detail = _REFUSALS[status]
-    raise ApiError(code, f"diary_{status}", detail)
+    raise ApiError(code, f"bookings_{status}", detail)

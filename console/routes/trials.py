@@ -18,7 +18,7 @@ class AgentCard(BaseModel):
     name: str
     tenant: str
     language: str
-    keeps_diary: bool
+    takes_bookings: bool
     timezone: str
 
 
@@ -63,7 +63,7 @@ async def agents(console: App, account: Operator) -> list[AgentCard]:
             name=one.settings.name,
             tenant=one.tenant,
             language=one.settings.language,
-            keeps_diary="book_slot" in one.settings.tools.by_name,
+            takes_bookings="book_slot" in one.settings.tools.by_name,
             timezone=one.settings.timezone.key,
         )
         for one in console.agents.by_id.values()

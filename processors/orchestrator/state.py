@@ -177,7 +177,7 @@ class State(Memory):
     fetching: bool = False
     # How often the call's own question has been asked.
     askings: int = 0
-    # `found` is once the reminder's appointment has been found in the diary.
+    # `found` is once the reminder's appointment has been found in the bookings.
     reminder: Literal["open", "answered", "found"] | None = None
     # A mark for each tool call, so that no write runs twice.
     tools_run: tuple[str, ...] = ()

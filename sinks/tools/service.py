@@ -23,11 +23,11 @@ from backbone.tools import case_reference, result_of
 from backbone.tools.invocation import Invocation, admit
 from backbone.tools.results import ToolOutcome, failed
 from backbone.versions.log import following_versions
-from sinks.tools.bookings.operators import DiaryRequests
+from sinks.tools.bookings.operators import BookingsRequests
 from sinks.tools.running import LONGEST_RUN_SECONDS, Runner, open_runner
 from sinks.tools.webhooks.delivery import Webhooks
 
-GROUP, WEBHOOK_GROUP, DIARY_GROUP = "tools", "webhooks", "diary"
+GROUP, WEBHOOK_GROUP, BOOKINGS_GROUP = "tools", "webhooks", "bookings"
 # How far back a member looks for writes that a crash left without an ending.
 LOOK_BACK = timedelta(days=3)
 # Until then, the member that had the call before may still be running it.
@@ -200,8 +200,8 @@ async def serve(service: Service) -> None:
             requests = bus.consume(GROUP, [topics.TOOL_REQUESTS], tools.handle, on_assign=assigned)
             webhooks = Webhooks(bus, agents, runner.http, database, runs)
             summaries = bus.consume(WEBHOOK_GROUP, [topics.SUMMARIES], webhooks.handle, rest=0.25)
-            diaries = DiaryRequests(bus, agents, database, runner.http)
-            days = bus.consume(DIARY_GROUP, [topics.DIARY_REQUESTS], diaries.handle)
+            day_views = BookingsRequests(bus, agents, database, runner.http)
+            days = bus.consume(BOOKINGS_GROUP, [topics.BOOKINGS_REQUESTS], day_views.handle)
             await service.until_stopped(
                 requests, days, tools.settle_orphans(), summaries, webhooks.send_those_due()
             )

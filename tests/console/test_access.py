@@ -9,7 +9,7 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import select, update
 
-from backbone.records import DiaryReply, derived_id, now, topics
+from backbone.records import BookingsReply, derived_id, now, topics
 from backbone.session import fold, view_of
 from backbone.storage import database
 from backbone.storage.tables import access
@@ -45,15 +45,15 @@ OWN_ACCOUNT = {"/session", "/me", "/me/password"}
 
 
 @pytest.fixture(autouse=True)
-async def _empty_diaries(rig):
+async def _no_bookings(rig):
     """In the place of the tools service, which would also run the scripted calls' tools."""
 
     async def answer(tail):
         async for batch in tail:
             for entry in batch:
-                rig.bus.send(DiaryReply(call_id=entry.call_id, id="r", at=now(), status="done"))
+                rig.bus.send(BookingsReply(call_id=entry.call_id, id="r", at=now(), status="done"))
 
-    async with rig.bus.tail([topics.DIARY_REQUESTS]) as tail, running(answer(tail)):
+    async with rig.bus.tail([topics.BOOKINGS_REQUESTS]) as tail, running(answer(tail)):
         yield
 
 

@@ -74,12 +74,12 @@ def console(infra, radicale, listener, tmp_path_factory):
         yield stack
 
 
-@pytest.mark.parametrize("diary", ["table", "caldav"])
+@pytest.mark.parametrize("store", ["table", "caldav"])
 async def test_an_appointment_is_moved_and_cancelled_by_keyboard_on_a_russian_phone(
-    rig, browser, diary, monkeypatch
+    rig, browser, store, monkeypatch
 ):
     monkeypatch.setenv("CALLSTREAM_SECRET_DAV", AUTH[1])
-    agent = Agents(rig.stack.settings().agents).by_id[diary]
+    agent = Agents(rig.stack.settings().agents).by_id[store]
 
     async def book(time, name):
         async with open_runner(rig.engine) as runner:
@@ -88,7 +88,7 @@ async def test_an_appointment_is_moved_and_cancelled_by_keyboard_on_a_russian_ph
             )
 
     await book("09:00", "Анна <b>")
-    admin, view = await rig.user("admin", (diary,)), f"appointments?date={DAY - timedelta(days=1)}"
+    admin, view = await rig.user("admin", (store,)), f"appointments?date={DAY - timedelta(days=1)}"
     page = await rig.page(browser, admin, view, timezone_id="Pacific/Auckland", **PHONE)
     dialog, rows = page.get_by_role("dialog"), page.locator(".appointment")
     await expect(page.locator("main")).to_contain_text("На этот день записей нет")

@@ -79,7 +79,7 @@ async def say(call, *lines):
 
 
 def ran(*decisions):
-    """The tools that these decisions call, looks in the diary apart, each with its arguments."""
+    """The tools that these decisions call, looks at the bookings apart, each with its arguments."""
     calls = (call for decision in decisions for call in decision.tool_calls)
     return [
         {"tool": call.name} | json.loads(call.arguments_json)

@@ -58,7 +58,7 @@ def salon(tmp_path_factory):
     return prepare(write_agent(tmp_path_factory.mktemp("agents") / "salon", SALON, faq))
 
 
-def diary(*appointments):
+def bookings(*appointments):
     return DryRun(appointments=[GivenAppointment(**each) for each in appointments or [FRIDAY]])
 
 
@@ -174,20 +174,22 @@ async def test_two_questions_get_two_answers(clinic):
 
 
 async def test_a_question_about_cancelling_cancels_nothing(clinic):
-    asked = await say(await answered(clinic, tools=diary()), "Is there a fee if I cancel my visit?")
+    asked = await say(
+        await answered(clinic, tools=bookings()), "Is there a fee if I cancel my visit?"
+    )
     assert (asked.reply_text, asked.tool_calls) == (FEE, ())
 
 
 @pytest.mark.parametrize("words", ["no, I don't want to", "never mind", "no, keep it"])
 async def test_a_caller_can_back_out_of_a_cancellation(clinic, words):
-    call = await answered(clinic, tools=diary())
+    call = await answered(clinic, tools=bookings())
     assert not ran(*await talk(call, "Cancel my appointment", words, "yes"))
     assert len(call.tools.appointments) == 1
 
 
 async def test_a_caller_who_cannot_come_is_never_booked_in(clinic):
     opening = "I've got an appointment on Friday at ten and I won't be able to come"
-    offer, done = await talk(await answered(clinic, tools=diary()), opening, "yes")
+    offer, done = await talk(await answered(clinic, tools=bookings()), opening, "yes")
     assert "cancel it, or move it" in offer.reply_text
     assert ran(offer, done) == [{"tool": "cancel_appointment", "appointment": "given-1"}]
 
@@ -203,25 +205,25 @@ async def test_a_caller_who_cannot_come_is_never_booked_in(clinic):
     ],
 )
 async def test_an_appointment_is_moved_however_that_is_asked(clinic, lines):
-    moved = ran(*await talk(await answered(clinic, tools=diary()), *lines, "yes"))
+    moved = ran(*await talk(await answered(clinic, tools=bookings()), *lines, "yes"))
     wanted = {"appointment": "given-1", "date": "2026-03-10", "time": "10:00"}
     assert moved == [{"tool": "move_appointment"} | wanted]
 
 
 async def test_of_two_appointments_the_caller_picks_one(clinic):
-    call = await answered(clinic, tools=diary(FRIDAY, FRIDAY | {"date": "2026-03-17"}))
+    call = await answered(clinic, tools=bookings(FRIDAY, FRIDAY | {"date": "2026-03-17"}))
     which, _, done = await talk(call, "I want to cancel an appointment", "the Tuesday one", "yes")
     assert which.asks == "appointment" and ran(done)[0]["appointment"] == "given-2"
 
 
 async def test_another_callers_appointment_is_not_found(clinic):
-    call = await answered(clinic, tools=diary(FRIDAY | {"phone": "+12125550188"}))
+    call = await answered(clinic, tools=bookings(FRIDAY | {"phone": "+12125550188"}))
     assert "can't find" in (await say(call, "Cancel my appointment on Friday")).reply_text
 
 
 async def test_two_jobs_in_one_line_are_done_in_order(clinic):
     lines = ["Book my son Tom a check-up on Monday at 9, and also cancel my appointment on Friday"]
-    done = ran(*await talk(await answered(clinic, tools=diary()), *lines, "yes", "yes", "yes"))
+    done = ran(*await talk(await answered(clinic, tools=bookings()), *lines, "yes", "yes", "yes"))
     assert [(each["tool"], each.get("name")) for each in done] == [
         ("book_slot", "Tom"),
         ("cancel_appointment", None),
@@ -281,7 +283,7 @@ async def test_a_russian_booking_is_corrected_and_confirmed_with_a_side_question
     ],
 )
 async def test_a_russian_caller_changes_their_appointment(salon, lines, tool):
-    call = await answered(salon, tools=diary(FRIDAY | {"service": "маникюр"}))
+    call = await answered(salon, tools=bookings(FRIDAY | {"service": "маникюр"}))
     assert [each["tool"] for each in ran(*await talk(call, *lines, "да"))] == [tool]
 
 
@@ -306,7 +308,7 @@ async def test_an_answer_about_the_number_leaves_the_time_as_it_was(clinic, word
 
 async def test_a_yes_to_cancelling_stands_though_the_caller_means_to_rebook(clinic):
     lines = ["I want to cancel", "Yes, I'm sorry about that, I'll rebook next month"]
-    done = ran(*await talk(await answered(clinic, tools=diary()), *lines))
+    done = ran(*await talk(await answered(clinic, tools=bookings()), *lines))
     assert [each["tool"] for each in done] == ["cancel_appointment"]
 
 
@@ -334,7 +336,9 @@ async def test_an_authors_own_phrases_start_a_built_in_tool(tmp_path):
 
 
 async def test_an_appointment_is_known_by_its_service(clinic):
-    two = diary(FRIDAY | {"service": "cleaning"}, FRIDAY | {"time": "11:00", "service": "filling"})
+    two = bookings(
+        FRIDAY | {"service": "cleaning"}, FRIDAY | {"time": "11:00", "service": "filling"}
+    )
     done = await talk(await answered(clinic, tools=two), "Cancel my filling, please", "yes")
     assert ran(*done) == [{"tool": "cancel_appointment", "appointment": "given-2"}]
 
@@ -360,7 +364,7 @@ async def test_a_question_about_the_visit_is_no_wish_for_another_time(clinic, wo
 
 async def test_a_caller_who_cannot_make_their_time_and_names_another_is_moved(clinic):
     lines = ["I can't make my appointment, let's say 4 pm", "yes"]
-    (done,) = ran(*await talk(await answered(clinic, tools=diary()), *lines))
+    (done,) = ran(*await talk(await answered(clinic, tools=bookings()), *lines))
     assert (done["tool"], done["time"]) == ("move_appointment", "16:00")
 
 
@@ -371,11 +375,11 @@ async def test_a_russian_surname_is_known_in_any_case(salon):
 
 async def test_coming_an_hour_later_moves_the_appointment_and_books_no_other(clinic):
     lines = ["Could Jake come an hour later on Friday?", "yes"]
-    (done,) = ran(*await talk(await answered(clinic, tools=diary()), *lines))
+    (done,) = ran(*await talk(await answered(clinic, tools=bookings()), *lines))
     assert (done["tool"], done["date"], done["time"]) == ("move_appointment", "2026-03-06", "11:00")
 
 
-async def test_a_day_beyond_the_diary_is_not_called_full(clinic):
+async def test_a_day_too_far_ahead_is_not_called_full(clinic):
     told = await say(await answered(clinic), "I need a cleaning in September")
     assert told.reply_text.startswith("I can book only as far as") and told.asks == "date"
 

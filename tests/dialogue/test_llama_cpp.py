@@ -68,7 +68,7 @@ async def test_the_server_streams_an_answer_in_pieces(url):
 async def test_the_caller_gets_what_they_asked_for_and_a_reply_to_each_line(
     clinic, models, opening, written
 ):
-    call, lines = await answered(clinic, models=models, tools=appointments.diary()), [*opening]
+    call, lines = await answered(clinic, models=models, tools=appointments.bookings()), [*opening]
     for _ in range(MOST_LINES):
         asked = call.conversation.last.asks
         decision = await call.hear(lines.pop(0) if lines else ANSWERS.get(asked, opening[0]))
@@ -81,7 +81,7 @@ async def test_the_caller_gets_what_they_asked_for_and_a_reply_to_each_line(
 
 
 async def test_a_caller_who_only_asks_or_who_declines_causes_no_write(clinic, models):
-    call = await answered(clinic, models=models, tools=appointments.diary())
+    call = await answered(clinic, models=models, tools=appointments.bookings())
     for line in (
         "Is there a fee for cancelling an appointment?",
         "I need to cancel my appointment",

@@ -320,7 +320,7 @@ _LINES = [TO_READ_BACK[0], "yes", "yes", "no", "Is there parking?", "I can't com
 )
 async def test_whatever_a_model_does_a_write_follows_a_read_back_and_a_yes(agents, lines, answers):
     agent = with_model(agents["clinic"], ModelChoice(provider="openai", name="any"))
-    call = await answered(agent, models=Erratic(answers), tools=appointments.diary())
+    call = await answered(agent, models=Erratic(answers), tools=appointments.bookings())
     for line in lines:
         before = call.conversation.last
         decision = await say(call, line)

@@ -36,8 +36,8 @@ def clinic(tmp_path_factory):
 
 def placed(agent, variables=REMINDER, *, booked=True, models=None):
     days = (5, 6) if booked else ()
-    diary = [GivenAppointment(date=date(2026, 3, d), time=time(10), name="Jane") for d in days]
-    tools, models = DryRun(appointments=diary), models or RecordedModels(())
+    booked = [GivenAppointment(date=date(2026, 3, d), time=time(10), name="Jane") for d in days]
+    tools, models = DryRun(appointments=booked), models or RecordedModels(())
     return TextCall(agent, models, CALLER, clock=lambda: NOW, tools=tools, variables=variables)
 
 
@@ -161,11 +161,11 @@ async def test_a_no_cancels_nothing_until_that_is_agreed(clinic):
         (("I can't make it", "Move it", "Next Tuesday", "Yes"), "The new time: Next Tuesday"),
     ],
 )
-@pytest.mark.parametrize("diary", [True, False])
+@pytest.mark.parametrize("booked", [True, False])
 async def test_an_appointment_kept_elsewhere_ends_in_word_for_the_staff(
-    clinic, tmp_path, diary, lines, message
+    clinic, tmp_path, booked, lines, message
 ):
-    agent = clinic if diary else prepare(write_agent(tmp_path, 'name = "Alder Clinic"', FAQ))
+    agent = clinic if booked else prepare(write_agent(tmp_path, 'name = "Alder Clinic"', FAQ))
     (left,) = ran(*await rung(agent, "Yes", *lines, booked=False))
     assert (left["tool"], left["name"], left["phone"]) == ("take_message", "Jane Moss", CALLER)
     assert message in left["message"]

@@ -1,11 +1,11 @@
-"""An operator's changes to a diary, in PostgreSQL and in a real Radicale."""
+"""An operator's changes to the bookings, in PostgreSQL and in a real Radicale."""
 
 import asyncio
 from datetime import timedelta
 
 from backbone.agents import Agents
-from backbone.records import DiaryEntry, DiaryRequest, now
-from sinks.tools.bookings.operators import DiaryRequests
+from backbone.records import BookingsEntry, BookingsRequest, now
+from sinks.tools.bookings.operators import BookingsRequests
 from tests.tools import test_bookings
 from tests.tools.rig import BOB, really
 from tests.tools.test_bookings import DAY, found, on_calendar, put, wish
@@ -16,10 +16,10 @@ radicale, runner = test_bookings.radicale, test_bookings.runner
 
 async def ask(runner, agent, action, entry=None, date=DAY, **fields):
     times = dict.fromkeys(("at", "expires_at"), now())
-    about = {"call_id": "diary-1", "id": "request", "agent": agent.id, "date": str(date)}
-    request = DiaryRequest(action=action, entry=entry, **about, **times, **fields)
-    diaries = DiaryRequests(None, Agents(agent.folder), runner.database, runner.http)
-    return await diaries.reply_to(request)
+    about = {"call_id": "bookings-1", "id": "request", "agent": agent.id, "date": str(date)}
+    request = BookingsRequest(action=action, entry=entry, **about, **times, **fields)
+    day_views = BookingsRequests(None, Agents(agent.folder), runner.database, runner.http)
+    return await day_views.reply_to(request)
 
 
 async def day(runner, agent, date=DAY):
@@ -75,5 +75,5 @@ async def test_a_calendar_that_cant_be_read_is_not_taken_for_an_empty_day(
 ):
     agent = on_calendar(tmp_path, f"{new_calendar()}-missing")
     for action in ("list", "cancel"):
-        reply = await ask(runner, agent, action, DiaryEntry(id="a", start=f"{DAY}T09:00"))
+        reply = await ask(runner, agent, action, BookingsEntry(id="a", start=f"{DAY}T09:00"))
         assert reply.status == "unreachable"

@@ -114,7 +114,7 @@ def _what_for(response: Response, tool: Tool, task: Task) -> Task | None:
     if who and who not in able:
         response.tell("staff_cannot", staff=who, service=service, options=turn.words.either(able))
         task = response.update(task.without("with"))
-    # A person can be left to the diary. A place can't, since the caller must go there.
+    # A person can be left to the booking tool. A place can't, since the caller must go there.
     places = not old and all(name in turn.settings.business.places for name in able)
     unsettled = "with" not in task.values and "with" not in task.declined
     if len(able) > 1 and unsettled and (places or "with" in task.rejected):

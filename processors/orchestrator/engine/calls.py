@@ -14,9 +14,9 @@ from processors.orchestrator.state import LEAVE_WORD, Task
 from processors.values import say_digits
 
 MAX_TOOL_CALLS = 12
-# Looking in the diary changes nothing, and a choosy caller needs many looks.
-MAX_DIARY_READS = 40
-_DIARY_READS = ("check_availability", "find_appointment")
+# Looking at the bookings changes nothing, and a choosy caller needs many looks.
+MAX_BOOKINGS_READS = 40
+_BOOKINGS_READS = ("check_availability", "find_appointment")
 
 
 def mark_of(tool: Tool, arguments: Mapping[str, str]) -> str:
@@ -68,9 +68,9 @@ def remember_details(response: Response, tool: Tool, task: Task) -> None:
 
 def call(response: Response, tool: Tool, arguments: Mapping[str, str]) -> bool:
     """False if the call has had its share, and the task was given up."""
-    state, reads = response.state, tool.built_in and tool.name in _DIARY_READS
-    used = sum(mark.startswith(_DIARY_READS) == reads for mark in state.tools_run)
-    if used >= (MAX_DIARY_READS if reads else MAX_TOOL_CALLS):
+    state, reads = response.state, tool.built_in and tool.name in _BOOKINGS_READS
+    used = sum(mark.startswith(_BOOKINGS_READS) == reads for mark in state.tools_run)
+    if used >= (MAX_BOOKINGS_READS if reads else MAX_TOOL_CALLS):
         give_up(response, "too_many_tools")
         return False
     response.tool_calls += (

@@ -1,4 +1,4 @@
-"""What follows a reminder. One whose appointment isn't in our diary ends in word for the staff."""
+"""What follows a reminder. One that isn't about a booking of ours ends in word for the staff."""
 
 from backbone.call_purpose import CallPurpose
 from backbone.languages.phrasebook import Speech, text_of
@@ -54,7 +54,7 @@ def answer(response: Response, act: AnswerReminder) -> None:
 
 
 def narrowed(response: Response, task: Task) -> Task | None:
-    """The task, set on the appointment of the reminder. None if that isn't in the diary."""
+    """The task, set on the appointment of the reminder. None if that isn't in the bookings."""
     purpose, state = response.turn.purpose, response.state
     if not (purpose and purpose.date) or state.reminder not in ("open", "answered"):
         return task

@@ -58,7 +58,7 @@ def _take(response: Response, result: ToolResult) -> None:
         response.remember(awaited_tool=None)
     if tool and tool.built_in and name in ("check_availability", "find_appointment"):
         if awaited:
-            _from_diary(response, result, arguments, found)
+            _from_bookings(response, result, arguments, found)
         return
     running = next((t for t in response.state.tasks if t.status == "running"), None)
     task = running if awaited and running else Task(tool=name, values=arguments)
@@ -84,7 +84,7 @@ def _take(response: Response, result: ToolResult) -> None:
         _from_own_tool(response, tool, task, result, found)
 
 
-def _from_diary(
+def _from_bookings(
     response: Response, result: ToolResult, query: dict[str, str], found: dict[str, Any]
 ) -> None:
     name, tools = result.call.name, response.turn.tools
@@ -111,7 +111,7 @@ def _from_built_in(
 ) -> None:
     turn = response.turn
     if found.get("cause") == "taken":
-        # Another caller was quicker, so the diary is asked again.
+        # Another caller was quicker, so the bookings are read again.
         response.tell("just_taken")
         _reopen(response, task.without("date", "time").but(free=None))
     elif found.get("cause") == "not_found":

@@ -1,4 +1,4 @@
-"""Agreeing on a time: from what suits the caller and what the diary has free, to one start."""
+"""Agreeing on a time: from what suits the caller and what is free, to one start."""
 
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta
@@ -175,7 +175,7 @@ def _clock(at: time | None) -> str:
 
 
 def _answers(free: FreeTimes, query: dict[str, str], wanted: When) -> bool:
-    """What the diary said before needs no asking again."""
+    """What the bookings showed before needs no asking again."""
     same_job = all(free.query.get(name) == query.get(name) for name in ("service", "with"))
     picked = wanted.day == free.date and (wanted.at in free.times or _takes_first(free, wanted))
     return free.query == query or (same_job and picked)

@@ -196,7 +196,7 @@ class _Answer:
     def acts_for(self, wish: ReminderWish) -> list[Act]:
         turn, changes = self.turn, wish in ("move", "cancel", "undecided")
         name = tool_for(turn, "move" if wish == "move" else "cancel") if changes else None
-        # Our other questions are asked only once the diary has been looked in.
+        # Our other questions are asked only once the bookings have been read.
         if not name or self.asked not in (None, "ask_coming"):
             timed = wish == "move" and (self.proposes or self.asked == "ask_other_time")
             return [AnswerReminder(wish, turn.heard if timed or self.late else "")]

@@ -22,14 +22,14 @@ from sinks.tools.bookings.table import BookingsTable
 async def run_appointment_tool(
     database: AsyncEngine, http: httpx.AsyncClient, run: Invocation
 ) -> ToolOutcome:
-    diary = Diary(database, http, run.request.route.tenant, run.request.agent, run.settings)
-    return await diary.apply(
+    bookings = Bookings(database, http, run.request.route.tenant, run.request.agent, run.settings)
+    return await bookings.apply(
         lambda taken: appointments.decide(run, taken, now()), writes=run.tool.writes
     )
 
 
 @dataclass(frozen=True)
-class Diary:
+class Bookings:
     """One agent's appointments, wherever they are kept."""
 
     database: AsyncEngine

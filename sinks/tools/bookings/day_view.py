@@ -1,11 +1,11 @@
-"""What an operator's request does to a diary. It is pure, and moves as a caller's tool does."""
+"""What an operator's request does to bookings. It is pure, and moves as a caller's tool does."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
 from backbone.agents import AgentSettings
-from backbone.records import DiaryEntry, DiaryRequest
+from backbone.records import BookingsEntry, BookingsRequest
 from backbone.tools.appointments import BookingChange, kept_in_a_move, moved
 from backbone.tools.availability import Appointment, Availability
 from backbone.tools.results import ToolOutcome, failed
@@ -16,7 +16,7 @@ _LONGEST_TEXT = 60
 
 
 def decide(
-    request: DiaryRequest, settings: AgentSettings, taken: Sequence[Appointment], now: datetime
+    request: BookingsRequest, settings: AgentSettings, taken: Sequence[Appointment], now: datetime
 ) -> BookingChange:
     """What the outcome has `found` are fields of the reply."""
     local = now.astimezone(settings.timezone).replace(tzinfo=None)
@@ -51,7 +51,7 @@ def _day(availability: Availability, day: date) -> dict[str, object]:
     return {"entries": entries, "complete": len(own) <= MOST_ENTRIES}
 
 
-def _as_seen(availability: Availability, seen: DiaryEntry | None) -> Appointment | None:
+def _as_seen(availability: Availability, seen: BookingsEntry | None) -> Appointment | None:
     """None if it has been moved or cancelled since, so a request that comes twice acts once."""
     wanted = seen and (seen.id, seen.start, seen.staff, True)
     for each in availability.taken:
@@ -62,11 +62,11 @@ def _as_seen(availability: Availability, seen: DiaryEntry | None) -> Appointment
     return None
 
 
-def _entry(appointment: Appointment, now: datetime) -> DiaryEntry:
+def _entry(appointment: Appointment, now: datetime) -> BookingsEntry:
     phone = appointment.phone or appointment.caller_number
     # An event that names nobody may be a lunch or a holiday, which is not an operator's to delete.
     somebodys = bool(appointment.name or phone or appointment.call_id)
-    return DiaryEntry(
+    return BookingsEntry(
         id=appointment.id,
         start=appointment.start.isoformat(timespec="minutes"),
         end=appointment.end.isoformat(timespec="minutes"),

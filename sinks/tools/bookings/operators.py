@@ -1,4 +1,4 @@
-"""Answers the console's requests to read and change a diary."""
+"""Answers the console's requests to read and change an agent's bookings."""
 
 import asyncio
 import logging
@@ -11,12 +11,12 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 
 from backbone.agents import Agent, Agents
 from backbone.bus import Bus, Entry
-from backbone.records import DiaryReply, DiaryRequest, now
+from backbone.records import BookingsReply, BookingsRequest, now
 from backbone.runtime.errors import CallstreamError, cause_of
 from backbone.tools.appointments import BookingChange
 from backbone.tools.availability import Appointment
 from backbone.tools.results import ToolOutcome, failed
-from sinks.tools.bookings import Diary, day_view
+from sinks.tools.bookings import Bookings, day_view
 from sinks.tools.running import LONGEST_RUN_SECONDS
 
 log = logging.getLogger(__name__)
@@ -26,7 +26,7 @@ AT_ONCE = 2
 
 
 @dataclass
-class DiaryRequests:
+class BookingsRequests:
     bus: Bus
     agents: Agents
     database: AsyncEngine
@@ -36,33 +36,33 @@ class DiaryRequests:
         await asyncio.to_thread(self.agents.reload)
         places = asyncio.Semaphore(AT_ONCE)
 
-        async def answer(request: DiaryRequest) -> None:
+        async def answer(request: BookingsRequest) -> None:
             async with places:
                 if now() < request.expires_at:
                     self.bus.send(await self.reply_to(request))
 
-        requests = (entry.record for entry in batch if isinstance(entry.record, DiaryRequest))
+        requests = (entry.record for entry in batch if isinstance(entry.record, BookingsRequest))
         await asyncio.gather(*map(answer, requests))
 
-    async def reply_to(self, request: DiaryRequest) -> DiaryReply:
+    async def reply_to(self, request: BookingsRequest) -> BookingsReply:
         agent = self.agents.by_id.get(request.agent)
         outcome = await self._run(agent, request) if agent else failed("unreachable")
         status = outcome.found["cause"] if outcome.status == "failed" else outcome.status
         about = {"call_id": request.call_id, "id": "reply", "at": now(), "status": status}
-        return DiaryReply.model_validate({**outcome.found, **about})
+        return BookingsReply.model_validate({**outcome.found, **about})
 
-    async def _run(self, agent: Agent, request: DiaryRequest) -> ToolOutcome:
+    async def _run(self, agent: Agent, request: BookingsRequest) -> ToolOutcome:
         def decide(taken: Sequence[Appointment]) -> BookingChange:
             return day_view.decide(request, agent.settings, taken, now())
 
-        diary = Diary(self.database, self.http, agent.tenant, agent.id, agent.settings)
+        bookings = Bookings(self.database, self.http, agent.tenant, agent.id, agent.settings)
         writes, since = request.action in ("move", "cancel"), None
         if request.action == "list":
             since = datetime.fromisoformat(request.date).replace(tzinfo=agent.settings.timezone)
         try:
             async with asyncio.timeout(LONGEST_RUN_SECONDS):
-                return await diary.apply(decide, writes=writes, since=since)
+                return await bookings.apply(decide, writes=writes, since=since)
         except Exception as error:
-            log.error("The diary of %s can't be used: %s", agent.id, cause_of(error))
+            log.error("The bookings of %s can't be used: %s", agent.id, cause_of(error))
             untouched = isinstance(error, CallstreamError) or not writes
             return failed("unreachable") if untouched else ToolOutcome("unknown")

@@ -1,4 +1,4 @@
-// One day of an agent's diary, where an appointment can be moved or cancelled.
+// One day of an agent's bookings, where an appointment can be moved or cancelled.
 
 import { fill, h, patch } from "../../public/dom.js";
 import { language } from "../../public/preferences.js";
@@ -19,7 +19,7 @@ await loadAssets("appointments");
 const REFRESH_MS = 15_000;
 const DAY_MS = 24 * 3600 * 1000;
 
-export const keepers = agents.filter((agent) => agent.keeps_diary);
+export const keepers = agents.filter((agent) => agent.takes_bookings);
 
 // A day here is the agent's, as 2027-01-04, and is never moved into the browser's zone.
 const dayName = (date) => new Date(date).toLocaleDateString(language, { timeZone: "UTC", weekday: "long", day: "numeric", month: "long" });
@@ -27,7 +27,7 @@ const todayIn = (timeZone) => new Date().toLocaleDateString("sv", { timeZone });
 const later = (date, days) => new Date(Date.parse(date) + days * DAY_MS).toISOString().slice(0, 10);
 const [dateOf, timeOf] = [(moment) => moment.slice(0, 10), (moment) => moment.slice(11)];
 const phoneOf = ({ phone }) => phone && callerOf({ caller_number: phone });
-const whose = (entry) => entry.name || phoneOf(entry) || t("diary.taken");
+const whose = (entry) => entry.name || phoneOf(entry) || t("bookings.taken");
 const described = (entry) => dotted(`${dayName(dateOf(entry.start))}, ${timeOf(entry.start)}`, entry.service, entry.staff);
 const seen = ({ id, start, staff }) => ({ id, start, staff });
 
@@ -49,13 +49,13 @@ function move(address, entry, able, reload) {
     if (answer instanceof Error) return fill(state, answer.message);
     const times = answer.filter((each) => `${date.value}T${each}` !== entry.start || (staff.value && staff.value !== entry.staff));
     fill(time, times.map((each) => h("option", each)));
-    fill(state, t(times.length ? "diary.not_told" : "diary.no_times"));
+    fill(state, t(times.length ? "bookings.not_told" : "bookings.no_times"));
   }
 
   async function submit(to) {
     try {
       await send("POST", `${address}/move`, { appointment: seen(entry), ...to });
-      notify(t("diary.moved", { day: dayName(to.date), time: to.time }));
+      notify(t("bookings.moved", { day: dayName(to.date), time: to.time }));
     } catch (error) {
       offerTimes();
       throw error;
@@ -66,7 +66,7 @@ function move(address, entry, able, reload) {
 
   for (const field of [date, staff]) field.addEventListener("change", offerTimes);
   ask({
-    title: t("diary.move_title", { name: whose(entry) }),
+    title: t("bookings.move_title", { name: whose(entry) }),
     fields: [
       h("p.muted", described(entry)),
       h("label", t("field.date"), date),
@@ -74,7 +74,7 @@ function move(address, entry, able, reload) {
       h("label", t("field.time"), time),
       state,
     ],
-    confirm: t("diary.move"),
+    confirm: t("bookings.move"),
     submit,
   });
   offerTimes();
@@ -82,14 +82,14 @@ function move(address, entry, able, reload) {
 
 function cancel(address, entry, reload) {
   ask({
-    title: t("diary.cancel_title", { name: whose(entry) }),
-    fields: [h("p.muted", described(entry)), h("p.muted.small", t("diary.not_told"))],
-    confirm: t("diary.cancel_confirm"),
-    dismiss: t("diary.keep"),
+    title: t("bookings.cancel_title", { name: whose(entry) }),
+    fields: [h("p.muted", described(entry)), h("p.muted.small", t("bookings.not_told"))],
+    confirm: t("bookings.cancel_confirm"),
+    dismiss: t("bookings.keep"),
     destructive: true,
     submit: () =>
       send("POST", `${address}/cancel`, { appointment: seen(entry) })
-        .then(() => notify(t("diary.cancelled")))
+        .then(() => notify(t("bookings.cancelled")))
         .finally(reload),
   });
 }
@@ -97,7 +97,7 @@ function cancel(address, entry, reload) {
 function row(address, day, entry, reload) {
   const key = [address, entry.id, entry.start, entry.staff].join(" ");
   const button = (name, onclick) =>
-    h("button", { onclick, "data-key": `${name} ${key}`, "aria-label": `${t(`diary.${name}`)}: ${whose(entry)}, ${timeOf(entry.start)}` }, t(`diary.${name}`));
+    h("button", { onclick, "data-key": `${name} ${key}`, "aria-label": `${t(`bookings.${name}`)}: ${whose(entry)}, ${timeOf(entry.start)}` }, t(`bookings.${name}`));
   const [from, to] = [entry.start, entry.end].map((moment) => (dateOf(moment) === day.date ? timeOf(moment) : null));
   return h(
     "li.item.appointment",
@@ -105,7 +105,7 @@ function row(address, day, entry, reload) {
     h("time", h("strong", from ?? "00:00"), h("span.muted", ` – ${to ?? "24:00"}`)),
     h(
       "div",
-      h("div.line", h(entry.name || entry.phone ? "strong" : "span.muted", whose(entry)), entry.confirmed && chip("person", icon("check"), t("diary.confirmed"))),
+      h("div.line", h(entry.name || entry.phone ? "strong" : "span.muted", whose(entry)), entry.confirmed && chip("person", icon("check"), t("bookings.confirmed"))),
       h(
         "p.muted.small",
         dotted(entry.service, entry.staff, entry.name && phoneOf(entry)),
@@ -131,7 +131,7 @@ export default function appointmentsView({ params, signal }) {
     if (asking.aborted) return;
     if (day instanceof Error) return patch(note, h("p.problem", { role: "alert" }, day.message));
     patch(list, day.appointments.map((entry) => row(address, day, entry, refresh)));
-    patch(note, !day.appointments.length && empty("appointments", t("diary.none")), !day.complete && h("p.problem", t("diary.incomplete")));
+    patch(note, !day.appointments.length && empty("appointments", t("bookings.none")), !day.complete && h("p.problem", t("bookings.incomplete")));
   }
 
   const refresh = () => load(UNASKED);
@@ -140,8 +140,8 @@ export default function appointmentsView({ params, signal }) {
     form.requestSubmit();
   }
   const step = (name, days) =>
-    h(`button.${name}`, { type: "button", "aria-label": t(`diary.${name}`), onclick: () => turnTo(later(date.value || todayIn(zone()), days)) }, icon("next"));
-  const today = h("button", { type: "button", onclick: () => turnTo(todayIn(zone())) }, t("diary.today"));
+    h(`button.${name}`, { type: "button", "aria-label": t(`bookings.${name}`), onclick: () => turnTo(later(date.value || todayIn(zone()), days)) }, icon("next"));
+  const today = h("button", { type: "button", onclick: () => turnTo(todayIn(zone())) }, t("bookings.today"));
 
   date.value ||= todayIn(zone());
   agent.hidden = keepers.length === 1;
@@ -155,5 +155,5 @@ export default function appointmentsView({ params, signal }) {
   signal.addEventListener("abort", () => clearInterval(timer));
   // A caller's booking also leaves a work item.
   watchWork(refresh, signal);
-  return h("div.sheet", heading(t("view.appointments"), form), h("section.card.diary", title, list, note));
+  return h("div.sheet", heading(t("view.appointments"), form), h("section.card.bookings", title, list, note));
 }

@@ -1,6 +1,6 @@
 export default {
   view: { appointments: "Appointments" },
-  diary: {
+  bookings: {
     previous: "The day before",
     following: "The day after",
     today: "Today",
@@ -26,9 +26,9 @@ export default {
     appointment_unconfirmed: "changed an appointment, unconfirmed",
   },
   refusal: {
-    diary_changed: "This appointment has been moved or cancelled meanwhile.",
-    diary_taken: "That time has just been taken. Choose another.",
-    diary_unreachable: "The diary can't be reached: the tools service or the calendar is down.",
-    diary_unknown: "The change was not confirmed. Check the day before you try again.",
+    bookings_changed: "This appointment has been moved or cancelled meanwhile.",
+    bookings_taken: "That time has just been taken. Choose another.",
+    bookings_unreachable: "The bookings can't be reached: the tools service or the calendar is down.",
+    bookings_unknown: "The change was not confirmed. Check the day before you try again.",
   },
 };

@@ -1,4 +1,4 @@
-"""What an operator asks of an agent's diary, and the answer of the service that keeps it."""
+"""What an operator asks of an agent's bookings, and the answer of the service that keeps them."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 from backbone.records.base import CallRecord, Value
 
 
-class DiaryEntry(Value):
+class BookingsEntry(Value):
     """A stretch of time that is taken. Times are in the agent's zone, as 2027-01-04T09:30."""
 
     id: str
@@ -32,16 +32,16 @@ class DiaryEntry(Value):
     """It is still to come, and is somebody's appointment rather than blocked time."""
 
 
-class DiaryRequest(CallRecord):
+class BookingsRequest(CallRecord):
     """An operator's request. No call is behind it, so its call_id is its own."""
 
     expires_at: AwareDatetime
     """Nothing is changed after this."""
     agent: str
-    """The folder of the agent whose diary it is."""
+    """The folder of the agent whose bookings they are."""
     action: Literal["list", "free_times", "move", "cancel"]
     """What is wanted."""
-    entry: DiaryEntry | None = None
+    entry: BookingsEntry | None = None
     """The appointment as the operator saw it, for all but list."""
     date: str = ""
     """The day to list, or to move to."""
@@ -51,12 +51,12 @@ class DiaryRequest(CallRecord):
     """Who is to take it after a move; empty for whoever has it now."""
 
 
-class DiaryReply(CallRecord):
+class BookingsReply(CallRecord):
     """The answer to the request with the same call_id."""
 
     status: Literal["done", "changed", "taken", "unreachable", "unknown"]
     """Changed: the appointment is no longer as it was seen. Unknown: a person must check."""
-    entries: tuple[DiaryEntry, ...] = ()
+    entries: tuple[BookingsEntry, ...] = ()
     """The day's, for list."""
     complete: bool = True
     """False if the day has more entries than one record holds."""
