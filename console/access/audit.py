@@ -50,7 +50,7 @@ def visible_to(admin: Account) -> ColumnElement[bool]:
 
 @dataclass(frozen=True)
 class Reads:
-    """Notes what a request reads. One that is `unasked` can't hide it, but is not called a deed."""
+    """Notes what a request reads. An `unasked` one can't hide it, but is no user's action."""
 
     account: Account
     unasked: bool

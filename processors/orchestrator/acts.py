@@ -53,7 +53,7 @@ class Give:
 
 
 @dataclass(frozen=True)
-class Volunteer:
+class GiveDetail:
     """A detail that no open task asks for, by its key in `State.known`."""
 
     key: str
@@ -104,7 +104,7 @@ class Ask:
 
 
 @dataclass(frozen=True)
-class Confide:
+class AskForCare:
     """Words for the care agent."""
 
     found: Found
@@ -189,7 +189,7 @@ class AnswerAuthor:
 
 
 @dataclass(frozen=True)
-class TakeLeave:
+class SayGoodbye:
     pass
 
 
@@ -227,13 +227,13 @@ Act = (
     | Drop
     | PutAside
     | Give
-    | Volunteer
+    | GiveDetail
     | Prefer
     | Reject
     | Yes
     | No
     | Ask
-    | Confide
+    | AskForCare
     | ChooseDemo
     | AskForPerson
     | SuggestDestination
@@ -243,6 +243,6 @@ Act = (
     | Identify
     | AnswerReminder
     | AnswerAuthor
-    | TakeLeave
+    | SayGoodbye
     | Remark
 )

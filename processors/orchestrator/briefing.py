@@ -77,13 +77,13 @@ def briefing(
         advice.append(words.text("brief_history", summary=told[0]))
     return Briefing(
         customer_request_text=" ".join(quoted(words, ask) for ask in _requests(state)) or nothing,
-        ai_outcome_text=" ".join(state.deeds) or words.text("brief_nothing_done"),
+        ai_outcome_text=" ".join(state.notes) or words.text("brief_nothing_done"),
         recommended_next_step=" ".join(advice),
     )
 
 
 def summary(words: Phrasebook, state: State) -> str:
     if not (requests := _requests(state)):
-        return " ".join([words.text("brief_nothing_asked"), *state.deeds[-1:]])
+        return " ".join([words.text("brief_nothing_asked"), *state.notes[-1:]])
     asked = words.text("brief_asked", words=quoted(words, requests[0]))
-    return " ".join([asked, *state.deeds[-1:]])
+    return " ".join([asked, *state.notes[-1:]])

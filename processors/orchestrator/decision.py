@@ -80,7 +80,7 @@ def _asked_field(question: Question | None) -> str | None:
 
 
 def _state_after(response: Response) -> State:
-    turn, state, deeds = response.turn, response.state, list(response.deeds)
+    turn, state, notes = response.turn, response.state, list(response.notes)
     if response.action == "ignore":
         return state
     if response.aside:
@@ -90,7 +90,7 @@ def _state_after(response: Response) -> State:
         for task in state.tasks:
             if task.status != "running" and (given := details(turn.words, turn.tools, task)):
                 named = title(turn.words, turn.tools, task.tool)
-                deeds.append(turn.words.text("deed_unfinished", tool=named, details=given))
+                notes.append(turn.words.text("deed_unfinished", tool=named, details=given))
         state = state.but(tasks=_kept_in_a_handoff(response))
     bare = response.intent == "person" and len(turn.heard.split()) <= _BARE_REQUEST_WORDS
     if response.requested and turn.heard and not (bare and state.asks):
@@ -99,7 +99,7 @@ def _state_after(response: Response) -> State:
         said=response.say,
         transfer=response.transfer,
         question=response.question,
-        deeds=noted(state.deeds, *map(shortened, deeds)),
+        notes=noted(state.notes, *map(shortened, notes)),
         parted=response.action == "hangup" and response.safety == "none",
     )
 

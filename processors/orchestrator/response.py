@@ -37,7 +37,7 @@ class Response:
     tool_calls: tuple[ToolCall, ...] = ()
     # The caller's words were a request, which the operator should see.
     requested: bool = False
-    deeds: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
     # The last reply and its question still stand.
     aside: bool = False
     # The task whose read-back the caller heard and said yes to, as it was then.
@@ -78,7 +78,7 @@ class Response:
 
     def note(self, key: str, **values: object) -> None:
         """For the operator's briefing."""
-        self.deeds.append(self.words.text(key, **values))
+        self.notes.append(self.words.text(key, **values))
 
     def ask(
         self,

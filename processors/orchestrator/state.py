@@ -198,7 +198,8 @@ class State(Memory):
     parted: bool = False
     # For the briefing: the caller's requests in their own words, and what the agent did.
     asks: tuple[str, ...] = ()
-    deeds: tuple[str, ...] = ()
+    # Checkpoints keep the key that release 0.1.0 stored.
+    notes: tuple[str, ...] = Field(default=(), alias="deeds")
     topic: str = ""
 
     @model_validator(mode="before")
@@ -220,7 +221,7 @@ class State(Memory):
 
     @property
     def checkpoint(self) -> str:
-        return self.model_dump_json(exclude_defaults=True)
+        return self.model_dump_json(exclude_defaults=True, by_alias=True)
 
     @property
     def task(self) -> Task | None:

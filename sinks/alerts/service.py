@@ -138,7 +138,7 @@ class Alerts:
             return await (self._follow_texts(alert) if alert.text_ids else self._send(alert))
         except Exception as error:
             cause = cause_of(error) if isinstance(error, CallstreamError) else type(error).__name__
-            return _standing(alert, cause, alert.text_ids)
+            return _attempted(alert, cause, alert.text_ids)
 
     async def _send(self, alert: AlertDelivery) -> AlertDelivery:
         agent = self.agents.by_id.get(alert.agent)
@@ -147,25 +147,25 @@ class Alerts:
             or alert.channel == "console"
             or not (named := recipients(agent)[alert.channel])
         ):
-            return _standing(alert, "The agent has no such recipient any more.")
+            return _attempted(alert, "The agent has no such recipient any more.")
         # Where the tenant has mended a wrong address, the alert goes to those that stand now.
         addresses = [named[alert.recipient]] if alert.recipient in named else named.values()
         sent = [await self.channels.send(agent, alert, address) for address in addresses]
         text_ids = tuple(filter(None, sent))
-        return _standing(alert, _UNDER_WAY if text_ids else "", text_ids)
+        return _attempted(alert, _UNDER_WAY if text_ids else "", text_ids)
 
     async def _follow_texts(self, alert: AlertDelivery) -> AlertDelivery:
         twilio, http = self.channels.twilio, self.channels.http
         statuses = [await twilio.status(http, one) for one in alert.text_ids]
         if failed := next((status for status in statuses if status.stage == "failed"), None):
-            return _standing(alert, f"Twilio could not deliver the text (error {failed.error}).")
+            return _attempted(alert, f"Twilio could not deliver the text (error {failed.error}).")
         overdue = now() - alert.at > timedelta(seconds=RECEIPT_SECONDS)
         if all(one.stage == "delivered" or (one.stage == "sent" and overdue) for one in statuses):
-            return _standing(alert, "")
-        return _standing(alert, _UNDER_WAY, alert.text_ids)
+            return _attempted(alert, "")
+        return _attempted(alert, _UNDER_WAY, alert.text_ids)
 
 
-def _standing(alert: AlertDelivery, cause: str, text_ids: tuple[str, ...] = ()) -> AlertDelivery:
+def _attempted(alert: AlertDelivery, cause: str, text_ids: tuple[str, ...] = ()) -> AlertDelivery:
     return alert.model_copy(update={"delivered": not cause, "cause": cause, "text_ids": text_ids})
 
 

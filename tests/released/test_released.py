@@ -122,6 +122,7 @@ async def test_a_releases_records_and_tables_open_whole_and_agree(release, bus, 
     decided = (one for call in calls for one in session.decisions(call.records))
     checkpoints = [one.decision.checkpoint for one in decided]
     assert any(State.of(checkpoint).asks for checkpoint in checkpoints)
+    assert any(State.of(checkpoint).notes for checkpoint in checkpoints)
 
     async with database.open_database(settings) as engine:
         # This reads each call's stored state, as a late record for an old call would.

@@ -3,7 +3,7 @@ import { t } from "./text.js";
 const PATIENCE_MS = 20_000;
 const LONG_PATIENCE_MS = 900_000;
 
-/** For a request that the page makes by itself, so that the audit log does not call it a deed. */
+/** For a request that the page makes by itself, so that the audit log does not list it as the user's action. */
 export const UNASKED = { "X-Unasked": "true" };
 const identity = {};
 

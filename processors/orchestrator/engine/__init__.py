@@ -51,7 +51,7 @@ def _apply(response: Response, act: Act) -> None:
             stack.put_aside(response)
         case acts.Give():
             stack.give(response, act)
-        case acts.Volunteer():
+        case acts.GiveDetail():
             response.remember(known=response.state.known | {act.key: act.value})
         case acts.Reject():
             stack.reject(response, act.field)
@@ -63,7 +63,7 @@ def _apply(response: Response, act: Act) -> None:
             yes_no.no(response)
         case acts.Ask():
             answers.answer(response, act)
-        case acts.Confide():
+        case acts.AskForCare():
             answers.comfort(response, act.found)
         case acts.ChooseDemo():
             greetings.open_demo(response, act.name)
@@ -83,7 +83,7 @@ def _apply(response: Response, act: Act) -> None:
             reminders.answer(response, act)
         case acts.AnswerAuthor():
             reminders.pass_on_answer(response)
-        case acts.TakeLeave():
+        case acts.SayGoodbye():
             remarks.take_leave(response)
         case acts.Remark():
             remarks.reply_to(response, act.kind)

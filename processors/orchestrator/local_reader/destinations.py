@@ -65,7 +65,7 @@ def _kept(turn: Turn, found: list[Act], clauses: list[NamedDestinations]) -> lis
         act
         for act in found
         if (agreed and act == acts.Yes())
-        or (isinstance(act, acts.Volunteer) and names.isdisjoint(act.value.lower().split()))
+        or (isinstance(act, acts.GiveDetail) and names.isdisjoint(act.value.lower().split()))
     ]
 
 

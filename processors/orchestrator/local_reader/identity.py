@@ -23,7 +23,7 @@ def before_identity(turn: Turn, found: list[Act]) -> list[Act]:
     stays = who in ("fetching", "asks_who") or turn.means(Intent.GREETING)
     if turn.state.parted and not (stays or (who == "themselves" and not turn.small_talk)):
         # "All right, I'll tell her" changes nothing of how the call ended.
-        return [acts.TakeLeave()]
+        return [acts.SayGoodbye()]
     public = [act for act in found if _is_public(turn, act)]
     if who in ("unclear", "asks_why") and public:
         return public

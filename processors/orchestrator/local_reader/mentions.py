@@ -1,6 +1,6 @@
 """Details that no open task asks for, and a later one may."""
 
-from processors.orchestrator.acts import Act, Volunteer
+from processors.orchestrator.acts import Act, GiveDetail
 from processors.orchestrator.local_reader.details import DetailReader, rank
 from processors.orchestrator.memory import memory_key
 from processors.orchestrator.state import Task
@@ -25,4 +25,4 @@ def mentions(turn: Turn, text: str) -> tuple[list[Act], str]:
             value = reader.extract(name, asked=False)
             if value and not value.partial:
                 found[key], text = value.value, value.rest
-    return [Volunteer(key, value) for key, value in found.items()], text
+    return [GiveDetail(key, value) for key, value in found.items()], text

@@ -74,7 +74,7 @@ def _in_place_of_an_answer(
         turn, found, max(likeness, _TAKEN)
     ):
         return found
-    details = [act for act in found if isinstance(act, acts.Volunteer)]
+    details = [act for act in found if isinstance(act, acts.GiveDetail)]
     offer = SuggestDestination(names[:1])
     if answers and likeness < _TAKEN and answers[0].found.verdict == "clarify":
         return found
@@ -96,7 +96,7 @@ def _leaves_room(act: Act) -> bool:
         return act.kind in ("unsupported", "frustration", "preamble")
     if isinstance(act, acts.Ask):
         return act.chosen is None and act.passage is None
-    return isinstance(act, acts.Volunteer | acts.Start | acts.Suggest | acts.Give | acts.Prefer)
+    return isinstance(act, acts.GiveDetail | acts.Start | acts.Suggest | acts.Give | acts.Prefer)
 
 
 def names_a_task(turn: Turn, found: list[Act], likeness: float = _TAKEN) -> bool:

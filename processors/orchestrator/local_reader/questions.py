@@ -26,7 +26,7 @@ def with_the_rest(
     """Add the questions, the small talk and the leave-taking to what was `found` about tasks."""
     task = turn.state.task
     active = bool(task and task.status == "active")
-    acted = any(not isinstance(act, acts.Volunteer) for act in found)
+    acted = any(not isinstance(act, acts.GiveDetail) for act in found)
     if turn.means(Intent.ROBOT):
         # "Is there an actual human I can talk to?" wants one.
         wants_one = vocabulary(turn.settings.language).has(
@@ -50,7 +50,7 @@ def with_the_rest(
     else:
         rest = _alone(turn, searches, asked, unsure)
     leaves = turn.means(Intent.FAREWELL) and not asked and _may_leave(turn, found, rest)
-    return [*found, *([acts.TakeLeave()] if leaves else rest)]
+    return [*found, *([acts.SayGoodbye()] if leaves else rest)]
 
 
 def _may_leave(turn: Turn, found: list[Act], rest: list[Act]) -> bool:
@@ -64,12 +64,12 @@ def _small_talk(turn: Turn, acted: bool) -> list[Act]:
     offered = turn.pending("own_number", "offer_time", "offer_tool", "offer_person")
     accepts = acted and offered and turn.means(Intent.YES)
     if turn.means(Intent.FAREWELL) and not accepts:
-        return [acts.TakeLeave()]
+        return [acts.SayGoodbye()]
     if acted:
         return []
     # People thank mid-call, so thanks end it only in answer to "anything else?".
     if turn.means(Intent.THANKS) and (turn.answers("anything_else") or turn.state.parted):
-        return [acts.TakeLeave()]
+        return [acts.SayGoodbye()]
     remarks: dict[Intent, RemarkKind] = {
         Intent.PRESENCE: "presence",
         Intent.WAIT: "wait",
@@ -92,7 +92,7 @@ def _beside_a_task(
         # "Don't cancel it, I only wanted to know the time" explains, and asks nothing.
         ends = any(isinstance(act, acts.Drop | acts.PutAside) for act in found)
         return [acts.Ask(each) for each in answers if not ends or each.verdict == "answer"]
-    if any(not isinstance(act, acts.Volunteer) for act in found):
+    if any(not isinstance(act, acts.GiveDetail) for act in found):
         return []
     question, task = turn.state.question, turn.state.task
     if kind := remark_in(turn.reading.rest, turn.settings.language):
@@ -133,15 +133,15 @@ def _alone(
     ):
         return [Remark(kind)]
     services = named(turn.heard, turn.settings.tools.slots.service_phrases, code).options
-    noted: list[Act] = [acts.Volunteer("service", services[0])] if len(services) == 1 else []
+    noted: list[Act] = [acts.GiveDetail("service", services[0])] if len(services) == 1 else []
     if several := _several(searches, asked, code):
         return [*noted, *map(acts.Ask, several)]
-    introduced = any(isinstance(act, acts.Volunteer) and act.key == "name" for act in mentioned)
+    introduced = any(isinstance(act, acts.GiveDetail) and act.key == "name" for act in mentioned)
     found = searches.search(left if introduced else turn.heard)
     if found.verdict == "none" and len(asked) == 1 and len(language(code).terms(asked[0].text)) > 1:
         found = searches.search(asked[0].text)
     if _confides(turn, found):
-        return [acts.Confide(found)]
+        return [acts.AskForCare(found)]
     upset: list[Act] = [Remark("frustration")] if turn.reading.frustrated else []
     if unsure:
         explained = (
@@ -160,7 +160,7 @@ def _alone(
         return [Remark("secret")]
     if turn.means(Intent.THANKS) and not asked and not upset:
         # "Oh well, thanks anyway" asks nothing.
-        return [acts.TakeLeave() if turn.answers("anything_else") else Remark("thanks")]
+        return [acts.SayGoodbye() if turn.answers("anything_else") else Remark("thanks")]
     return upset or [*noted, acts.Ask(found)]
 
 

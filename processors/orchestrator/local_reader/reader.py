@@ -67,7 +67,7 @@ def _with_opt_out(turn: Turn, rest: str) -> list[Act]:
         and act not in (acts.AnswerReminder("undecided"), acts.AnswerReminder("unsure"))
         and not (isinstance(act, acts.Start) and act.undecided and left.small_talk)
     ]
-    return [acts.StopCalling(alone=all(isinstance(act, acts.Volunteer) for act in kept)), *kept]
+    return [acts.StopCalling(alone=all(isinstance(act, acts.GiveDetail) for act in kept)), *kept]
 
 
 def _without_own_plans(turn: Turn) -> Turn:

@@ -41,7 +41,7 @@ def after_identity(turn: Turn, found: list[Act]) -> list[Act]:
         return [acts.No()]
     asks = line.questions or turn.means(Intent.REPEAT, Intent.WAIT, Intent.PRESENCE)
     if turn.answers("authors_own") and not asks:
-        return [acts.AnswerAuthor(), *(act for act in found if isinstance(act, acts.TakeLeave))]
+        return [acts.AnswerAuthor(), *(act for act in found if isinstance(act, acts.SayGoodbye))]
     if turn.pending("reminder") and not asks and any(map(_is_a_guess, found)):
         # "Oh, I'd forgotten" asks for nothing, and our question stands.
         return [Remark("acknowledgement")]
@@ -216,7 +216,7 @@ class _Answer:
         others = set() if self.late else self._other_tasks()
         side_questions = self.questions > (wish == "move")
         if wish in ("confirm", "unsure") and self._leaves() and not (others or self.questions):
-            return [acts.TakeLeave()]
+            return [acts.SayGoodbye()]
         return [
             act
             for act in self.found

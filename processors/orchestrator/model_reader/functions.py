@@ -122,7 +122,7 @@ def acts_of(turn: Turn, proposal: Proposal) -> Iterator[Act]:
         case "put_task_aside":
             yield acts.PutAside()
         case "nothing_else" if turn.answers("models_own") and turn.means(Intent.NO):
-            yield acts.TakeLeave()
+            yield acts.SayGoodbye()
         case "transfer_to_person":
             yield acts.AskForPerson()
         case "transfer_to_destination" if turn.destinations:

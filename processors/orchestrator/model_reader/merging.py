@@ -19,7 +19,7 @@ _ABOUT_TASKS = (
 
 def merged(turn: Turn, local: Sequence[Act], proposed: Sequence[Act]) -> list[Act]:
     """The model chooses the tasks, and where both give a value, the model's counts."""
-    mentions = [act for act in local if isinstance(act, acts.Volunteer)]
+    mentions = [act for act in local if isinstance(act, acts.GiveDetail)]
     local = [act for act in local if not is_a_guess(turn, act)]
     if not any(isinstance(act, _ABOUT_TASKS) for act in proposed):
         answers = () if proposed or turn.pending("models_own") else (acts.Yes, acts.No)

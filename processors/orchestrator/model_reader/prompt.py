@@ -50,7 +50,7 @@ _MAX_TOKENS = 500
 def sources_for(turn: Turn, local: list[Act]) -> list[Passage]:
     """What the local reader would say comes first, since it may hold for today alone."""
     passages = []
-    for found in (act.found for act in local if isinstance(act, acts.Ask | acts.Confide)):
+    for found in (act.found for act in local if isinstance(act, acts.Ask | acts.AskForCare)):
         for place, article in enumerate(found.articles):
             said = "\n".join((found.text, *found.more)) if place == 0 and found.text else ""
             passages.append(Passage(article.id, article.title, said or article.text))

@@ -29,7 +29,7 @@ from processors.orchestrator.turn import Turn
 # Code alone answers these.
 _FOR_CODE = (
     acts.AskForPerson,
-    acts.TakeLeave,
+    acts.SayGoodbye,
     acts.ChooseDemo,
     acts.StopCalling,
     acts.Identify,
@@ -124,9 +124,9 @@ class ModelReader:
         if not self.turn.settings.care or all(p.name != other for p in self._answer.proposals):
             return False
         self._caring = not self._caring
-        searches = (act.found for act in self.local if isinstance(act, acts.Ask | acts.Confide))
+        searches = (act.found for act in self.local if isinstance(act, acts.Ask | acts.AskForCare))
         found = next(searches, Found("none"))
-        self.local = [acts.Confide(found) if self._caring else acts.Ask(found)]
+        self.local = [acts.AskForCare(found) if self._caring else acts.Ask(found)]
         self.response = respond(self.turn, self.local)
         self.response.remember(role="care" if self._caring else "coordinator")
         return True

@@ -12,7 +12,7 @@ import { dateTime, t } from "../text.js";
 
 const startOf = (segment) => new Date(segment.started_at ?? segment.at);
 
-/** Each spell with the AI is a file of its own, and they play as one. */
+/** Each attachment to a gateway is a file of its own, and they play as one. */
 function player(onTime) {
   const audio = h("audio", { controls: true, preload: "none", "aria-label": t("call.recording") });
   const problem = h("p.problem", { role: "alert" });
