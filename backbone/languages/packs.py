@@ -11,6 +11,9 @@ from pydantic import BaseModel, ValidationError
 from backbone.runtime.errors import CallstreamError, faults_in
 
 _SHIPPED = Path(__file__).parent
+# Users change a few entries of these, and each release may add some. Without one of the lists of
+# secrets, redaction would let its words through with no sign.
+_MERGED_BY_KEY = ("phrases", "secrets")
 
 Table = TypeVar("Table", bound=BaseModel)
 
@@ -57,8 +60,8 @@ def _tables(code: str) -> dict[str, tuple[Path, Any]]:
             content = tomllib.loads(file.read_text(encoding="utf-8-sig"))
         except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
             raise CallstreamError(f"{file}: {error}") from None
-        if "phrases" in tables and isinstance(content.get("phrases"), dict):
-            # Users reword a few phrases, and each release may add some.
-            content["phrases"] = tables["phrases"][1] | content["phrases"]
+        for name in _MERGED_BY_KEY:
+            if name in tables and isinstance(content.get(name), dict):
+                content[name] = tables[name][1] | content[name]
         tables |= {name: (file, table) for name, table in content.items()}
     return tables
