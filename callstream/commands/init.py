@@ -12,13 +12,17 @@ from backbone.runtime.errors import CallstreamError
 app = typer.Typer()
 
 _SETTINGS = """\
-# Only name and language are needed. Remove the # before a line to use it.
+# Only name is needed. Remove the # before a line to use it.
 name = {name}
 language = {language}
 # timezone = "Europe/London"
-# region = "GB"              # the country of numbers said without a country code
+# region = "GB"              # the country of phone numbers, postcodes and dates
 # numbers = ["400"]          # the dialled numbers that reach this agent
 # queue = "support"          # where its callers go when they need a person
+
+# [business]                 # for routing, bookings and "are you open?"
+# hours.mon-fri = "09:00-17:00"
+# holidays = ["12-25"]
 
 # [safety]                   # said to a caller in crisis
 # crisis_line = "116 123"
@@ -37,7 +41,7 @@ language = {language}
 # [tools]
 # enabled = ["take_message", "book_callback"]
 
-# [model]                    # without one, articles are read out as they are written
+# [model]                    # without one, an answer is a passage of your own files
 # provider = "anthropic"
 # name = "claude-haiku-4-5"
 """

@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-# Not --password, which also replaces the one that rpk signs in with (Redpanda issue 23218).
+# Not --password, which also replaces the one that rpk signs in with.
 user() {
     rpk security user create "$1" -p "$2" --mechanism SCRAM-SHA-256 ||
         rpk security user update "$1" --new-password "$2" --mechanism SCRAM-SHA-256
