@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from media_gateway.speech.inference import onnx_session
+from backbone.onnx_models.sessions import onnx_session
 from media_gateway.speech.silero import CONTEXT_SAMPLES, FRESH_STATE, MODEL, WINDOW_SAMPLES, Silero
 
 ROUNDS, RUNS = 15, 100

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from onnx import TensorProto
 
+from backbone.onnx_models.checkpoint import Weights
+from backbone.onnx_models.graph import Graph
 from backbone.runtime.errors import CallstreamError
-from media_gateway.speech.checkpoint import Weights
 from media_gateway.speech.mel import Floats
-from media_gateway.speech.onnx_graph import Graph
 from media_gateway.speech.parakeet import MOST_FRAMES
 
 SOURCE_FILES = ("config.json", "tokenizer.json", "model.safetensors")

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from backbone.onnx_models.sessions import onnx_session, release_memory
 from media_gateway.speech.fetch import fetch_espeak, fetch_piper
-from media_gateway.speech.inference import onnx_session, release_memory, threads
+from media_gateway.speech.inference import threads
 from media_gateway.speech.programs import PrestartedProgram
 
 # A frame is 12 ms. Each chunk is computed while the one before it plays.

@@ -13,8 +13,8 @@ import onnx
 from onnx import helper, numpy_helper
 from onnx.utils import Extractor
 
+from backbone.onnx_models.sessions import save_mapped
 from backbone.runtime.errors import CallstreamError
-from media_gateway.speech.inference import save_mapped
 
 # Channels by frames. That is 95 s, far more than one piece of text can last.
 _NOISE_SHAPE = (1, 192, 8192)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
+from backbone.onnx_models.sessions import onnx_session, release_memory
 from backbone.runtime.errors import CallstreamError
 from media_gateway.speech.fetch import fetch_whisper
-from media_gateway.speech.inference import in_turn, onnx_session, release_memory, softmax, threads
+from media_gateway.speech.inference import in_turn, softmax, threads
 from media_gateway.speech.local_listener import NOTHING, QUEUE, LocalListener
 from media_gateway.speech.mel import FRAMES_PER_SECOND, Floats, log_mel, samples_of
 from media_gateway.speech.protocols import BYTES_PER_SECOND, Heard, SpeechChoice

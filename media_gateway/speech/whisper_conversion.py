@@ -13,10 +13,11 @@ import numpy as np
 from onnx import TensorProto
 from tokenizers import CompiledTokenizer, Tokenizer
 
-from media_gateway.speech.checkpoint import Weights
-from media_gateway.speech.inference import onnx_session, threads
+from backbone.onnx_models.checkpoint import Weights
+from backbone.onnx_models.graph import Graph
+from backbone.onnx_models.sessions import onnx_session
+from media_gateway.speech.inference import threads
 from media_gateway.speech.mel import FRAMES_PER_SECOND, Floats, log_mel
-from media_gateway.speech.onnx_graph import Graph
 from media_gateway.speech.whisper import SILENCE_STEP, TRAINED_WINDOW_SECONDS
 
 SOURCE_FILES = ("config.json", "generation_config.json", "tokenizer.json", "model.safetensors")

@@ -1,76 +1,90 @@
-"""BERT-like weights into CTranslate2's int8 format. Its own converter would need torch."""
+"""BERT-like weights as an int8 ONNX graph, with NumPy in place of torch.
+
+The graph takes `tokens` and their `types`, a row for each text. A sentence encoder's `output` is
+each token's state, and a cross-encoder's is each text's score.
+"""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ctranslate2.specs import (
-    Activation,
-    EmbeddingsMerge,
-    TransformerEncoderModelSpec,
-    TransformerEncoderSpec,
-)
-from safetensors.numpy import load_file
+from onnx import TensorProto
 
-HEAD_FILE = "head.npz"
-"""The layers that turn a cross-encoder's first token into a score, and whether they use GELU."""
+from backbone.onnx_models.checkpoint import Weights
+from backbone.onnx_models.graph import Graph
+
+_MICROSOFT = "com.microsoft"
 
 
-def convert_bert(weights_file: Path, config: dict[str, Any], folder: Path) -> None:
-    prefix = "roberta." if "roberta" in config["model_type"] else f"{config['model_type']}."
-    weights = {name.removeprefix(prefix): one for name, one in load_file(weights_file).items()}
-    scores_pairs = any(name.startswith("classifier.") for name in weights)
+def convert_bert(weights_file: Path, config: dict[str, Any], target: Path) -> None:
+    bert, top = _Bert(Graph(target), config), Weights(weights_file)
+    if config["architectures"][0].endswith("ForSequenceClassification"):
+        bert.write_cross_encoder(top)
+    else:
+        bert.write_sentence_encoder(top)
 
-    def dense(spec: Any, *names: str) -> None:
-        spec.weight = np.concatenate([weights[f"{name}.weight"] for name in names])
-        spec.bias = np.concatenate([weights[f"{name}.bias"] for name in names])
 
-    def norm(spec: Any, name: str) -> None:
-        spec.gamma = weights[f"{name}.LayerNorm.weight"]
-        spec.beta = weights[f"{name}.LayerNorm.bias"]
+class _Bert:
+    """Rows are texts by places by channels."""
 
-    encoder = TransformerEncoderSpec(
-        config["num_hidden_layers"],
-        config["num_attention_heads"],
-        pre_norm=False,
-        activation=Activation.GELU,
-        layernorm_embedding=True,
-        num_source_embeddings=2 if scores_pairs else 1,
-        embeddings_merge=EmbeddingsMerge.ADD,
-    )
-    encoder.scale_embeddings = False
-    encoder.embeddings[0].weight = weights["embeddings.word_embeddings.weight"]
-    types = weights["embeddings.token_type_embeddings.weight"]
-    # RoBERTa counts positions from the one after its padding token's.
-    first = config["pad_token_id"] + 1 if prefix == "roberta." else 0
-    positions = weights["embeddings.position_embeddings.weight"][first:]
-    if scores_pairs:
-        encoder.embeddings[1].weight = types
-        layers = ("pooler.dense", "classifier")
-        if "classifier.dense.weight" in weights:
-            layers = ("classifier.dense", "classifier.out_proj")
-        head = (weights[f"{layer}.{part}"] for layer in layers for part in ("weight", "bias"))
-        np.savez(folder / HEAD_FILE, *head, np.array(config["model_type"] == "electra"))
-    # In a lone sentence every token is of the first type.
-    encoder.position_encodings.encodings = positions if scores_pairs else positions + types[0]
-    norm(encoder.layernorm_embedding, "embeddings")
-    for number, layer in enumerate(encoder.layer):
-        name = f"encoder.layer.{number}"
-        projections = (f"{name}.attention.self.{part}" for part in ("query", "key", "value"))
-        dense(layer.self_attention.linear[0], *projections)
-        dense(layer.self_attention.linear[1], f"{name}.attention.output.dense")
-        norm(layer.self_attention.layer_norm, f"{name}.attention.output")
-        dense(layer.ffn.linear_0, f"{name}.intermediate.dense")
-        dense(layer.ffn.linear_1, f"{name}.output.dense")
-        norm(layer.ffn.layer_norm, f"{name}.output")
+    def __init__(self, graph: Graph, config: dict[str, Any]) -> None:
+        self._graph, self._op, self._config = graph, graph.op, config
+        self._kind = "roberta" if "roberta" in config["model_type"] else config["model_type"]
 
-    model = TransformerEncoderModelSpec(encoder)
-    # The encoder is given token ids, so its vocabulary only has to pass the check of its size.
-    model.register_vocabulary([str(token) for token in range(model.get_vocabulary_size())])
-    model.config.unk_token = "0"
-    model.config.layer_norm_epsilon = config["layer_norm_eps"]
-    model.validate()
-    model.optimize(quantization="int8")
-    model.save(str(folder))
-    # Loading makes no such check, and would keep 35 MiB of a multilingual model's unused names.
-    (folder / "vocabulary.json").write_text('["0"]')
+    def write_sentence_encoder(self, weights: Weights) -> None:
+        rows = self._embed(weights / "embeddings")
+        for number in range(self._config["num_hidden_layers"]):
+            rows = self._layer(rows, weights / f"encoder.layer.{number}")
+        self._graph.save(output=rows)
+
+    def write_cross_encoder(self, top: Weights) -> None:
+        op, weights, layers = self._op, top / self._kind, self._config["num_hidden_layers"]
+        rows = self._embed(weights / "embeddings")
+        for number in range(layers):
+            last = number == layers - 1
+            rows = self._layer(rows, weights / f"encoder.layer.{number}", only_first=last)
+        dense, out = top / "classifier.dense", top / "classifier.out_proj"
+        if self._kind == "bert":
+            dense, out = weights / "pooler.dense", top / "classifier"
+        rows = op("Gemm", op("Flatten", rows), dense.weight, dense.bias, transB=1)
+        rows = op("Gelu", rows, domain=_MICROSOFT) if self._kind == "electra" else op("Tanh", rows)
+        self._graph.save(output=op("Gemm", rows, out.weight, out.bias, transB=1))
+
+    def _embed(self, weights: Weights) -> str:
+        graph, op = self._graph, self._op
+        tokens, types = (graph.input(name, TensorProto.INT64) for name in ("tokens", "types"))
+        # RoBERTa counts positions from the one after its padding token's.
+        first = self._config["pad_token_id"] + 1 if self._kind == "roberta" else 0
+        length = op("Shape", tokens, start=1)
+        places = op("Slice", weights["position_embeddings.weight"][first:], np.array([0]), length)
+        rest = op("Add", op("Gather", weights["token_type_embeddings.weight"], types), places)
+        words = graph.look_up(weights["word_embeddings.weight"], tokens)
+        return self._add_and_norm(words, rest, weights / "LayerNorm")
+
+    def _layer(self, rows: str, weights: Weights, *, only_first: bool = False) -> str:
+        """With `only_first`, the other places are attended to and then left behind."""
+        graph, op = self._graph, self._op
+        parts = [weights / f"attention.self.{part}" for part in ("query", "key", "value")]
+        fused = graph.linear(rows, np.concatenate([part.weight for part in parts]))
+        mixed = op(
+            "MultiHeadAttention",
+            *graph.split(fused, len(parts)),
+            np.concatenate([part.bias for part in parts]),
+            num_heads=self._config["num_attention_heads"],
+            domain=_MICROSOFT,
+        )
+        if only_first:
+            rows, mixed = (op("Gather", each, np.array([0]), axis=1) for each in (rows, mixed))
+        rows = self._output(mixed, rows, weights / "attention.output")
+        widen = weights / "intermediate.dense"
+        wide = op("BiasGelu", graph.linear(rows, widen.weight), widen.bias, domain=_MICROSOFT)
+        return self._output(wide, rows, weights / "output")
+
+    def _output(self, rows: str, residual: str, weights: Weights) -> str:
+        dense = weights / "dense"
+        product = self._graph.linear(rows, dense.weight, dense.bias)
+        return self._add_and_norm(product, residual, weights / "LayerNorm")
+
+    def _add_and_norm(self, rows: str, others: str, norm: Weights) -> str:
+        """On a sentence's few rows, these two are quicker than SkipLayerNormalization."""
+        return self._graph.norm(self._op("Add", rows, others), norm, self._config["layer_norm_eps"])

@@ -41,7 +41,7 @@ class Classifier:
         bags = [grams(text, language) for text in texts]
         self._wording = Wording(bags)
         sizes = [*map(len, examples.values())]
-        inputs = (model, language.code, bags, texts, sizes, _SHARPNESS, _WORDING, _RIDGE)
+        inputs = (model.name, language.code, bags, texts, sizes, _SHARPNESS, _WORDING, _RIDGE)
         self._weights = _cached(repr(inputs), lambda: self._fit(bags, sizes))
 
     def _fit(self, bags: list[list[str]], sizes: list[int]) -> Vectors:

@@ -16,8 +16,8 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from backbone.runtime.paths import cache_dir
-from processors.understanding.models import Model, model_folder
-from processors.understanding.tokenizer import Tokenizer
+from processors.understanding.models import Model
+from processors.understanding.network import Network
 from processors.understanding.words import words_of
 
 log = logging.getLogger(__name__)
@@ -85,21 +85,14 @@ def _recent(model: Model, text: str) -> list[Vectors]:
 
 class _Encoder:
     def __init__(self, model: Model) -> None:
-        import ctranslate2
-
-        folder = model_folder(model)
-        self._tokenizer = Tokenizer(folder / "tokenizer.json")
-        # One replica more than a reload uses, so that a live turn never queues behind it.
-        self._model = ctranslate2.Encoder(
-            str(folder), compute_type="int8", intra_threads=1, inter_threads=_WORKERS + 1
-        )
+        self._network = Network(model)
 
     def tokens(self, text: str) -> list[int]:
-        *body, end = self._tokenizer.encode(text).ids
+        *body, end = self._network.tokenizer.encode(text).ids
         return [*body[: MAX_TOKENS - 1], end]
 
     def run(self, tokens: list[list[int]]) -> Vectors:
-        vectors = unit(np.array(self._model.forward_batch(tokens).last_hidden_state).mean(axis=1))
+        vectors = unit(self._network.run(tokens).mean(axis=1))
         vectors.flags.writeable = False
         return vectors
 

@@ -1,4 +1,4 @@
-"""The sentence encoders and rerankers: downloaded once, checked, and converted for CTranslate2."""
+"""The sentence encoders and rerankers: downloaded once, checked, and converted to ONNX."""
 
 import hashlib
 import json
@@ -20,7 +20,8 @@ class Model:
 
     @property
     def name(self) -> str:
-        return f"{self.repository.partition('/')[2]}-{self.revision[:8]}"
+        """Of all that is cached for it. Another conversion gives slightly other vectors."""
+        return f"{self.repository.partition('/')[2]}-{self.revision[:8]}-onnx"
 
 
 ENGLISH = Model(
@@ -67,7 +68,8 @@ def _build(model: Model, folder: Path) -> None:
     with weights.open("rb") as file:
         if hashlib.file_digest(file, "sha256").hexdigest() != model.weights_sha256:
             raise CallstreamError(f"{weights} has the wrong checksum. Delete it and try again.")
-    convert_bert(weights, json.loads(_download(model, "config.json").read_bytes()), folder)
+    config = json.loads(_download(model, "config.json").read_bytes())
+    convert_bert(weights, config, folder / "model.onnx")
     shutil.copyfile(_download(model, "tokenizer.json"), folder / "tokenizer.json")
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backbone.onnx_models.sessions import onnx_session
 from media_gateway.audiosocket import Deframer
 from media_gateway.segmenter import VadSegmenter
-from media_gateway.speech.inference import onnx_session
 from media_gateway.speech.protocols import SpeechChoice
 from media_gateway.speech.providers import Providers
 from media_gateway.speech.silero import FRESH_STATE, MODEL, Silero

@@ -8,9 +8,10 @@ import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
-from media_gateway.speech.checkpoint import Weights
-from media_gateway.speech.inference import save_mapped
-from media_gateway.speech.mel import Floats
+from backbone.onnx_models.checkpoint import Weights
+from backbone.onnx_models.sessions import save_mapped
+
+Floats = NDArray[np.float32]
 
 _OPSETS = {"": 17, "com.microsoft": 1}
 _IR_VERSION = 9
@@ -40,8 +41,8 @@ class Graph:
     def reshape(self, value: str, *shape: int) -> str:
         return self.op("Reshape", value, np.array(shape))
 
-    def norm(self, rows: str, weights: Weights) -> str:
-        return self.op("LayerNormalization", rows, weights.weight, weights.bias)
+    def norm(self, rows: str, weights: Weights, epsilon: float = 1e-5) -> str:
+        return self.op("LayerNormalization", rows, weights.weight, weights.bias, epsilon=epsilon)
 
     def look_up(self, table: Floats, indices: str) -> str:
         """Rows of `table`, which is kept in int8."""

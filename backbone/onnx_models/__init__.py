@@ -1,0 +1,1 @@
+"""The local models as ONNX files, whose weights the processes of a machine share."""
