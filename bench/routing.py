@@ -10,7 +10,7 @@ import argparse
 import json
 import sys
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -39,8 +39,9 @@ _LABELS = {tool: label for label, tool in APPOINTMENT_REQUESTS.items()} | {
     "take_message": "message",
     "book_callback": "callback",
 }
-_FOLDS, _STEPS, _PENALTY = 5, 12, 1.0
+_FOLDS, _STEPS, _LONGEST_STEP, _PENALTY = 5, 20, 5, 1.0
 Array = NDArray[np.float64]
+Weights = dict[str, float]
 Lines = list[tuple[str, str]]
 
 
@@ -51,6 +52,11 @@ class Case:
     label: str
     signs: dict[str, routing.Signs]
     tools: dict[str, str | None]
+    screening_signs: dict[str, routing.Signs]
+
+    @property
+    def screening(self) -> "Case":
+        return replace(self, signs=self.screening_signs)
 
     @property
     def right(self) -> NDArray[np.bool_]:
@@ -105,7 +111,8 @@ def cases_of(agent: ReadyAgent, fold: int, classifiers: list[Classifier]) -> lis
         wanted = f"tool:{label}" if label in agent.settings.tools.own else label
         if wanted in signs:
             tools = {name: routing.tool_for(turn, name) for name in signs}
-            found.append(Case(fold, text, wanted, signs, tools))
+            screening = routing.signs(turn, matter, classifiers[:1])
+            found.append(Case(fold, text, wanted, signs, tools, screening))
     return found
 
 
@@ -115,8 +122,9 @@ def matrix(case: Case, names: list[str]) -> Array:
     )
 
 
-def fit(cases: list[Case], names: list[str]) -> Array:
+def fit(cases: list[Case]) -> Weights:
     """A conditional logit with a ridge penalty, by Newton's method."""
+    names = sorted({name for case in cases for signs in case.signs.values() for name in signs})
     weights, rows = np.zeros(len(names)), [(matrix(case, names), case.right) for case in cases]
     stacked = np.concatenate([signs for signs, _ in rows])
     right = np.concatenate([each for _, each in rows])
@@ -128,14 +136,21 @@ def fit(cases: list[Case], names: list[str]) -> Array:
         wanted = odds * right / np.bincount(owner, odds * right)[owner]
         centred = stacked - np.add.reduceat(stacked * chances[:, None], starts)[owner]
         curvature = (centred.T * chances) @ centred + _PENALTY * np.eye(len(names))
-        weights -= np.linalg.solve(curvature, (chances - wanted) @ stacked + _PENALTY * weights)
-    return weights
+        step = np.linalg.solve(curvature, (chances - wanted) @ stacked + _PENALTY * weights)
+        # Far from the best weights, a whole step overshoots.
+        weights -= step / max(1, np.abs(stacked @ step).max() / _LONGEST_STEP)
+    return dict(zip(names, weights.tolist(), strict=True))
 
 
-def outcome(case: Case, names: list[str], weights: Array) -> str:
-    odds, by_tool = np.exp(matrix(case, names) @ weights), Counter[str]()
+def chances(case: Case, weights: Weights) -> Counter[str]:
+    """Of each tool."""
+    odds, by_tool = np.exp(matrix(case, [*weights]) @ [*weights.values()]), Counter[str]()
     for tool, chance in zip(case.tools.values(), odds / odds.sum(), strict=True):
         by_tool.update({tool: chance} if tool else {})
+    return by_tool
+
+
+def outcome(case: Case, by_tool: Counter[str]) -> str:
     likely = [(tool, chance) for tool, chance in by_tool.most_common(2) if chance >= OFFERED]
     wanted = case.tools[case.label]
     if not likely:
@@ -145,11 +160,16 @@ def outcome(case: Case, names: list[str], weights: Array) -> str:
     return "offered" if wanted in dict(likely) else "wrong_offer"
 
 
-def write(names: list[str], weights: Array, by_language: dict[str, list[ReadyAgent]]) -> None:
-    head, tables = "# Written by `python -m bench.routing --write`.", defaultdict(dict)
-    for name, weight in zip(names, weights.round(2).tolist(), strict=True):
-        tables[name.partition(".")[0]][name.partition(".")[2]] = weight
-    routing.WEIGHTS.write_text(f"{head}\n\n{tomli_w.dumps(tables)}")
+def write(cases: list[Case], by_language: dict[str, list[ReadyAgent]]) -> None:
+    head, screening = (
+        "# Written by `python -m bench.routing --write`.",
+        [c.screening for c in cases],
+    )
+    for file, own in (routing.WEIGHTS, cases), (routing.SCREENING_WEIGHTS, screening):
+        tables = defaultdict(dict)
+        for name, weight in fit(own).items():
+            tables[name.partition(".")[0]][name.partition(".")[2]] = round(weight, 2)
+        file.write_text(f"{head}\n\n{tomli_w.dumps(tables)}")
     for code, businesses in by_language.items():
         listed = {k: "\n".join([*texts, ""]) for k, texts in examples(code, businesses).items()}
         text = tomli_w.dumps({"request_examples": listed}, multiline_strings=True)
@@ -176,18 +196,23 @@ def main() -> None:
             cases += (
                 (code, case) for each in held_out for case in cases_of(each, fold, classifiers)
             )
-    names = sorted({name for _, case in cases for signs in case.signs.values() for name in signs})
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for fold in range(_FOLDS):
-        weights = fit([case for _, case in cases if case.fold != fold], names)
+        others = [case for _, case in cases if case.fold != fold]
+        weights, screening = fit(others), fit([case.screening for case in others])
         for code, case in (each for each in cases if each[1].fold == fold):
-            result = outcome(case, names, weights)
-            counts[f"{code} {'requests' if case.tools[case.label] else 'others'}"][result] += 1
+            passed = chances(case.screening, screening).total() >= routing.SCREENED
+            by_tool = chances(case, weights)
+            result = outcome(case, by_tool if passed else Counter())
+            own = counts[f"{code} {'requests' if case.tools[case.label] else 'others'}"]
+            own[result] += 1
+            own["screened_out"] += not passed
+            own["changed_by_screening"] += result != outcome(case, by_tool)
             if options.misses and result not in ("right", "offered"):
                 print(result, case.label, case.text, file=sys.stderr)
     print(json.dumps(counts, indent=2))
     if options.write:
-        write(names, fit([case for _, case in cases], names), by_language)
+        write([case for _, case in cases], by_language)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ class _Examples(RootModel[dict[str, str]]):
 
 @dataclass(frozen=True)
 class Likeness:
-    """Cosines, with the language's own encoder and then the large one."""
+    """Cosines, with the language's own encoder and then, if it was asked, the large one."""
 
     nearest: tuple[float, ...]
     centre: tuple[float, ...]
@@ -62,6 +62,10 @@ class ToolPhrases:
         self._vectors: dict[str, list[Vectors]] = {
             name: [embed_stored(model, group) for model in models_for(code)]
             for name, group in phrases.items()
+        }
+        self._centres = {
+            name: [unit(np.mean(each, axis=0)) for each in own]
+            for name, own in self._vectors.items()
         }
         said = {name: [plain(each, code) for each in group] for name, group in phrases.items()}
         # The patterns that each tool's phrases match, so that "cancel my table" can't book one.
@@ -92,18 +96,15 @@ class ToolPhrases:
         subject = vocabulary(code).without("request_words", plain(text, code))
         return {term[:_STEM_START] for term in self._language.terms(subject)}
 
-    def likeness(self, text: str) -> dict[str, Likeness]:
+    def likeness(self, text: str, encoders: int = 2) -> dict[str, Likeness]:
         if not self._vectors:
             return {}
-        heard = [embed(model, text) for model in models_for(self._language.code)]
+        heard = [embed(model, text) for model in models_for(self._language.code)[:encoders]]
         said = self._terms_in(text)
         return {
             name: Likeness(
-                tuple(float((own @ one).max()) for own, one in zip(vectors, heard, strict=True)),
-                tuple(
-                    float(unit(np.mean(own, axis=0)) @ one)
-                    for own, one in zip(vectors, heard, strict=True)
-                ),
+                tuple(float((vectors[size] @ one).max()) for size, one in enumerate(heard)),
+                tuple(float(self._centres[name][size] @ one) for size, one in enumerate(heard)),
                 len(said & self._telling[name]),
                 len(said & self._terms[name]),
                 max(len(said & each) / max(2, len(each)) for each in self._by_phrase[name]),

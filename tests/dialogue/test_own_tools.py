@@ -4,6 +4,8 @@ import pytest
 
 from backbone.tools import DryRun, GivenResult
 from processors.orchestrator import prepare
+from processors.understanding import encoder
+from processors.understanding.models import LARGE
 from tests.dialogue.rig import answered, ran, say, talk, write_agent
 
 SHOP = r"""
@@ -225,3 +227,14 @@ async def test_a_callbacks_time_is_not_taken_from_the_story_before_the_request(s
 async def test_each_day_of_a_period_goes_to_its_own_field(shop, lines):
     done = ran(*await talk(await calling(shop), "Please pause my deliveries", *lines, "yes"))
     assert done == [{"tool": "pause", "first": "2026-04-10", "restart": "2026-04-20"}]
+
+
+async def test_the_large_encoder_reads_only_what_may_ask_for_a_task(shop, monkeypatch):
+    call, asked, recent = await calling(shop, READY), [], encoder._recent
+    monkeypatch.setattr(
+        encoder, "_recent", lambda model, text: asked.append(model) or recent(model, text)
+    )
+    await say(call, "What time do you close on Sundays?")
+    assert LARGE not in asked
+    await say(call, "Has my parcel shipped?")
+    assert LARGE in asked

@@ -7,7 +7,13 @@ from backbone.tools import Tool
 from processors.orchestrator.engine.stack import is_appointment
 from processors.orchestrator.local_reader.appointments import reader_for
 from processors.orchestrator.local_reader.clauses import Clause, remark_in
-from processors.orchestrator.local_reader.routing import NONE, chances, gist, tool_for
+from processors.orchestrator.local_reader.routing import (
+    NONE,
+    chances,
+    gist,
+    may_ask_for_a_task,
+    tool_for,
+)
 from processors.orchestrator.local_reader.searches import Searches
 from processors.orchestrator.local_reader.wording import ClauseWording
 from processors.orchestrator.state import TASK_QUESTIONS, Task
@@ -111,7 +117,10 @@ def _after_an_answer(turn: Turn, matter: list[ClauseWording]) -> Request | None:
 
 
 def _by_chances(turn: Turn, matter: list[ClauseWording], searches: Searches) -> Request | None:
-    odds, task = chances(turn, matter), turn.active_task
+    task = turn.active_task
+    if not may_ask_for_a_task(turn, matter):
+        return _by_intent(turn, matter) if task else None
+    odds = chances(turn, matter)
     (tool, chance), *others = _likeliest(turn, matter, odds) or [("", 0)]
     if task and (chance < INTERRUPTS or tool in TOOLS_BY_INTENT.values()):
         return _by_intent(turn, matter)

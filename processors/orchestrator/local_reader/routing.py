@@ -1,5 +1,6 @@
 """The chance that some words ask for each task: a weighted sum of signs, through a softmax.
 
+The small encoder screens every line, and the large one is asked only if some task is at all likely.
 `python -m bench.routing --write` fits the weights, which are the same for every agent.
 """
 
@@ -28,6 +29,9 @@ from processors.understanding.classifier import ORDINARY, Classifier
 Signs = dict[str, float]
 NONE = "none"
 WEIGHTS = Path(__file__).with_name("routing_weights.toml")
+SCREENING_WEIGHTS = WEIGHTS.with_name("screening_weights.toml")
+# With less of a chance for all tasks together, the words ask for none.
+SCREENED = 0.08
 # The classifiers' label for whatever asks for a business's own tool.
 OWN = "own"
 # `trouble` is a complaint that a visit would answer.
@@ -53,8 +57,17 @@ def tool_for(turn: Turn, label: str) -> str | None:
     return next((name for name in names if name in turn.tools), None)
 
 
+def may_ask_for_a_task(turn: Turn, matter: Sequence[ClauseWording]) -> bool:
+    small = request_classifiers(turn.settings.language)[:1]
+    return 1 - _softmax(signs(turn, matter, small), SCREENING_WEIGHTS)[NONE] >= SCREENED
+
+
 def chances(turn: Turn, matter: Sequence[ClauseWording]) -> dict[str, float]:
-    found, weights = signs(turn, matter, request_classifiers(turn.settings.language)), _weights()
+    return _softmax(signs(turn, matter, request_classifiers(turn.settings.language)), WEIGHTS)
+
+
+def _softmax(found: dict[str, Signs], file: Path) -> dict[str, float]:
+    weights = _weights(file)
     odds = {
         label: math.exp(sum(weights.get(name, 0) * value for name, value in own.items()))
         for label, own in found.items()
@@ -63,8 +76,8 @@ def chances(turn: Turn, matter: Sequence[ClauseWording]) -> dict[str, float]:
 
 
 @cache
-def _weights() -> dict[str, float]:
-    tables = tomllib.loads(WEIGHTS.read_text(encoding="utf-8"))
+def _weights(file: Path) -> dict[str, float]:
+    tables = tomllib.loads(file.read_text(encoding="utf-8"))
     return {f"{group}.{name}": w for group, table in tables.items() for name, w in table.items()}
 
 
@@ -83,7 +96,7 @@ def signs(
 
     def of_kind(label: str, group: str) -> Signs:
         own = {f"{group}.{name}": value for name, value in common.items()}
-        for size, (scores, nearest) in zip(("small", "large"), compared, strict=True):
+        for size, (scores, nearest) in zip(("small", "large"), compared, strict=False):
             own[f"any.score_{size}"] = 2 * (scores[label] - scores[ORDINARY])
             own[f"any.nearest_{size}"] = 5 * (nearest[label] - nearest[ORDINARY])
         return own
@@ -94,7 +107,7 @@ def signs(
         if tool_for(turn, kind):
             found[kind] = of_kind(kind, kind) | {"any.pattern": kind in matched}
             found[kind] |= {f"{kind}.pattern_{each}": 1 for each in matched}
-    likenesses = turn.agent.tool_phrases.likeness(text)
+    likenesses = turn.agent.tool_phrases.likeness(text, len(classifiers))
     ranked = sorted(likenesses, key=lambda name: -sum(likenesses[name].centre))
     for place, name in enumerate(ranked):
         own = _of_a_tool(turn, matter, name, likenesses)
@@ -157,7 +170,7 @@ def _of_a_tool(
     }
     for key in ("terms", "progress", "appointment"):
         found[f"same_{key}"] = key in phrases.cues[name] and any(each.has(key) for each in matter)
-    for size in (0, 1):
+    for size in range(len(likeness.centre)):
         best = max(each.centre[size] for each in likenesses.values())
         found[f"nearest_{size}"] = 5 * (likeness.nearest[size] - 0.5)
         found[f"centre_{size}"] = 5 * (likeness.centre[size] - 0.5)
