@@ -1,4 +1,4 @@
-"""The signalling of a test call."""
+"""A test call's phone: it dials, sends audio and hangs up."""
 
 import asyncio
 import re
@@ -6,23 +6,15 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 
-from aiosipua import (
-    SipDigestAuth,
-    SipRequest,
-    SipResponse,
-    SipTransport,
-    SipUAC,
-    SipUAS,
-    build_sdp,
-)
+from aiosipua import SipDigestAuth, SipUAC, SipUAS, build_sdp
 
 from backbone.runtime.errors import CallstreamError
 from callstream.caller.rtp import PCMU, TELEPHONE_EVENT, RtpStream
+from callstream.caller.signalling import Signalling
 from callstream.stack.asterisk_config import CALLER_USERNAME
 from callstream.stack.ports import LOOPBACK
 
 _RING_SECONDS = 60
-_ASSERTED_NAME = re.compile(rb'^P-Asserted-Identity: "(.+)"', re.MULTILINE)
 _DIALLABLE = re.compile(r"[0-9A-Za-z+*]{1,40}")
 
 
@@ -43,8 +35,8 @@ async def dial(sip: tuple[str, int], password: str, to: str, caller: str) -> Asy
             RtpStream, (LOOPBACK, 0)
         )
         stack.callback(udp.close)
-        phone = Phone(rtp)
-        agent = await _user_agent(phone, stack)
+        phone, signalling = Phone(rtp), Signalling()
+        agent = await _user_agent(phone, signalling, stack)
         port = udp.get_extra_info("sockname")[1]
         call = agent.send_invite(
             f"sip:{caller}@{LOOPBACK}",
@@ -58,6 +50,7 @@ async def dial(sip: tuple[str, int], password: str, to: str, caller: str) -> Asy
             await call.wait_answered(_RING_SECONDS)
         except (TimeoutError, RuntimeError) as error:
             raise CallstreamError(f"The call to {to} was not answered: {error}") from None
+        phone.call_id = signalling.asserted_name
         assert call.sdp_answer and call.sdp_answer.rtp_address
         sending = asyncio.create_task(rtp.send_to(call.sdp_answer.rtp_address))
         try:
@@ -67,32 +60,7 @@ async def dial(sip: tuple[str, int], password: str, to: str, caller: str) -> Asy
             await asyncio.gather(sending, return_exceptions=True)
 
 
-class _Signalling(SipTransport, asyncio.DatagramProtocol):
-    """The library's own UDP transport can't pick a free port, or show a response's headers."""
-
-    def __init__(self, phone: Phone) -> None:
-        super().__init__()
-        self._phone = phone
-
-    async def start(self) -> None:
-        loop = asyncio.get_running_loop()
-        self._socket, _ = await loop.create_datagram_endpoint(lambda: self, (LOOPBACK, 0))
-        self.local_addr = self._socket.get_extra_info("sockname")
-
-    def send(self, message: SipRequest | SipResponse, addr: tuple[str, int]) -> None:
-        self._socket.sendto(bytes(message), addr)
-
-    def datagram_received(self, data: bytes, addr: tuple[str, int]) -> None:
-        if not self._phone.call_id and (name := _ASSERTED_NAME.search(data)):
-            self._phone.call_id = name[1].decode()
-        self._dispatch(data, addr)
-
-    async def stop(self) -> None:
-        self._socket.close()
-
-
-async def _user_agent(phone: Phone, stack: AsyncExitStack) -> SipUAC:
-    transport = _Signalling(phone)
+async def _user_agent(phone: Phone, transport: Signalling, stack: AsyncExitStack) -> SipUAC:
     client = SipUAC(transport)
     server = SipUAS(transport, uac=client)
     server.on_bye = lambda *_: phone.hung_up.set()
