@@ -22,6 +22,8 @@ class TrackedCall:
     # Every id that leads here, and those of them that are live channels.
     ids: set[str] = field(default_factory=set)
     live: set[str] = field(default_factory=set)
+    # Asterisk's own channels, such as Local ones, which have no phone at their end.
+    internal: set[str] = field(default_factory=set)
     # The channels at whose far end somebody has been on the line.
     on_line: set[str] = field(default_factory=set)
     # Until a call is announced, its events are held back.
@@ -37,6 +39,12 @@ class TrackedCall:
     cause: str = ""
     # For a call that we placed: how its latest dial ended, if not with an answer.
     unanswered: str | None = None
+
+    @property
+    def deserted(self) -> bool:
+        """Asterisk now and then leaves a Local channel up for good, after everybody has gone."""
+        left = self.announced and self.id not in self.live
+        return not self.live or (left and self.live <= self.internal)
 
 
 class CallIndex:
@@ -72,6 +80,7 @@ class CallIndex:
         for channel_id in other.ids:
             self._link(channel_id, kept)
         kept.live |= other.live
+        kept.internal |= other.internal
         kept.on_line |= other.on_line
 
     def close(self, call: TrackedCall) -> None:

@@ -109,14 +109,14 @@ class Tracker:
         self._at, self._out = at, []
         self._bridges.clear()
         found = {channel["Uniqueid"]: channel for channel in channels}
-        for channel_id, channel in found.items():
-            self.calls.see(channel_id, channel["Linkedid"], at)
+        for channel in found.values():
+            self._see(channel)
         for channel_id, channel in found.items():
             if call := self.calls.get(channel_id):
                 self._catch_up(call, channel)
         for call in self.calls.all():
             call.live &= found.keys()
-            if not call.live:
+            if call.deserted:
                 restarted = booted_at and call.started_at < booted_at
                 self._end(call, "asterisk_restarted" if restarted else "missed")
         return self._out
@@ -128,9 +128,14 @@ class Tracker:
             self._end(call, cause)
         return self._out
 
+    def _see(self, channel: Headers) -> None:
+        call = self.calls.see(channel["Uniqueid"], channel["Linkedid"], self._at)
+        if call and not (self._imported or is_party(channel["Channel"])):
+            call.internal.add(channel["Uniqueid"])
+
     def _call_of(self, event: Headers, kind: str) -> TrackedCall | None:
         if event["Uniqueid"]:
-            self.calls.see(event["Uniqueid"], event["Linkedid"], self._at)
+            self._see(event)
         calls = [call for each in channel_ids(event, kind) if (call := self.calls.get(each))]
         if not calls:
             return None
@@ -268,7 +273,7 @@ class Tracker:
         call.live.discard(event["Uniqueid"])
         if event["Uniqueid"] == call.id:
             call.cause = text(event["Cause-txt"]) or "Unknown"
-        if not call.live:
+        if call.deserted:
             self._end(call, call.cause or text(event["Cause-txt"]))
 
     def _catch_up(self, call: TrackedCall, channel: Headers) -> None:

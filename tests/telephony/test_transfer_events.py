@@ -1,9 +1,11 @@
 """A warm transfer in the log, whichever of Asterisk's events `ami` was there to see."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from backbone.records import SessionEvent, now
+from backbone.records.events import CallEnded
 from backbone.session import fold, view_of
 from backbone.telephony.ami import Headers
 from producers.tracker import Tracker
@@ -47,6 +49,19 @@ def test_a_failed_transfer_is_told_once_and_connects_nobody(fates):
             log = log + tracker.feed(event, now())
     _, started, failed = (one for one in log if isinstance(one, SessionEvent))
     assert (started.target, failed.failure) == ("204", "busy")
+
+
+@pytest.mark.parametrize("seen", [True, False])
+@pytest.mark.parametrize(("channel", "ends"), [("Local/204@phones-1;2", True), ("PJSIP/2", False)])
+def test_a_call_ends_with_its_caller_unless_another_party_is_left(seen, channel, ends):
+    tracker, other = Tracker(), PHONE | {"Channel": channel}
+    tracker.feed(user_event("Call", Queue="people"), now())
+    tracker.feed(Headers.of({"Event": "Newchannel", **other}), now())
+    if seen:
+        log = tracker.feed(Headers.of({"Event": "Hangup", **CALLER}), now())
+    else:
+        log = tracker.reconcile([Headers.of({"Event": "Status", **other})], now())
+    assert any(isinstance(one, CallEnded) for one in log) == ends
 
 
 def back_from_a_transfer():
