@@ -31,9 +31,9 @@ from media_gateway.speech.providers import Providers
 from media_gateway.speech.vad import SpeechDetector
 from media_gateway.turns import events
 
-_HEARTBEAT_SECONDS = 0.5
-# The bus only learns of an outage from a write that fails, and callers are waiting for the news.
-_CHECKS_PER_HEARTBEAT = 2
+# With calls it is quicker: the watchdog tells a freeze by the heartbeats, and the bus learns of an
+# outage only from a write that fails.
+_HEARTBEAT_SECONDS, _IDLE_HEARTBEAT_SECONDS = 0.25, 0.5
 _EVERY_ALPHABET = "password пароль 1234"
 
 
@@ -151,20 +151,16 @@ class Gateway:
             )
             self.machine.note_own(bool(epochs))
             metrics.CALL_LIMIT.set(self._admission.call_limit)
-            for _ in range(_CHECKS_PER_HEARTBEAT):
-                await asyncio.sleep(_HEARTBEAT_SECONDS / _CHECKS_PER_HEARTBEAT)
-                if not self.bus.healthy:
-                    service.ready.clear()
-                    calls.broadcast(events.BrokerLost())
-                else:
-                    if outage:
-                        calls.broadcast(events.BrokerRestored())
-                    if self._caught_up.is_set():
-                        service.ready.set()
-                outage = not self.bus.healthy
-                if calls.slots:
-                    # Twice as often, so that the watchdog can tell a freeze sooner.
-                    break
+            await asyncio.sleep(_HEARTBEAT_SECONDS if calls.slots else _IDLE_HEARTBEAT_SECONDS)
+            if not self.bus.healthy:
+                service.ready.clear()
+                calls.broadcast(events.BrokerLost())
+            else:
+                if outage:
+                    calls.broadcast(events.BrokerRestored())
+                if self._caught_up.is_set():
+                    service.ready.set()
+            outage = not self.bus.healthy
 
     async def _hold_calls_in_outage(self) -> None:
         """The watchdog would cut short a crisis reply, or queue a caller whom nobody will take."""
