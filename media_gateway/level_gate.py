@@ -62,7 +62,9 @@ class LevelGate:
         background = self._background
         if self._softer >= _RANGE or (self._given_up and not agent_speaks):
             return True
-        if self._talk or background.holding or background.sustained:
+        # A caller who goes on often does so with a soft word, and must not be talked over.
+        finished = self._talk and not self._caller.mid_sentence
+        if finished or background.holding or background.sustained:
             return False
         if self._caller.unanswered_prompts:
             return not background.heard_lately

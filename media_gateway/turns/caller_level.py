@@ -14,6 +14,8 @@ class CallerLevel:
     """In dBFS, from their utterances. A sound with no words, such as a cough, teaches none."""
     unanswered_prompts: int = 0
     """Each makes it likelier that the caller has become too soft for us."""
+    mid_sentence: bool = False
+    """They have paused, and their words lead us to wait for more."""
 
     @property
     def expected(self) -> float:

@@ -67,7 +67,7 @@ class CallerSpeech:
     def start(self, at: float, *, louder: bool = False) -> None:
         if self.speaking_since is not None:
             return
-        self.speaking_since = at
+        self.speaking_since, self.level.mid_sentence = at, False
         latest = self.segments[-1] if self.segments else None
         if louder or (latest and latest.background):
             latest = None
@@ -156,6 +156,7 @@ class CallerSpeech:
             if not recognized or (not segment.text and segment.voiced > _LONGEST_NOISE):
                 self.all_checked = False
         self.segments, self.speaking_since = [], None
+        self.level.mid_sentence = False
 
     def _cancel(self, segment: SpeechSegment) -> None:
         if segment.attempt is not None and segment.result is None:

@@ -69,7 +69,7 @@ class TurnTaking:
             case events.BeepEnded():
                 state.answer.beep_ended(now)
             case events.Recognized():
-                state.caller.recognized(event, now)
+                state.note_recognized(event)
             case events.AudioSynthesized():
                 event.clip.add_audio(event.pcm, event.provider)
             case events.SynthesisEnded():

@@ -17,7 +17,7 @@ from media_gateway.turns.agent_speech import AgentSpeech
 from media_gateway.turns.caller_speech import CallerSpeech
 from media_gateway.turns.clock import CallClock
 from media_gateway.turns.endpointing import Completeness, EndpointDelay, completeness_of
-from media_gateway.turns.events import CloseConnection, Effect, Prioritize
+from media_gateway.turns.events import CloseConnection, Effect, Prioritize, Recognized
 from media_gateway.turns.exit_plan import ExitPlan
 from media_gateway.turns.keypad import AskedField, Keypad
 from media_gateway.turns.open_turn import OpenTurn
@@ -165,6 +165,12 @@ class TurnState:
         """Of all that the caller has said in this turn."""
         text = f"{self.turn.heard} {self.caller.text}".strip()
         return completeness_of(text, self.expects, self.language.words)
+
+    def note_recognized(self, result: Recognized) -> None:
+        caller = self.caller
+        caller.recognized(result, self.clock.now)
+        whole = (Completeness.ANSWERABLE, Completeness.STATEMENT)
+        caller.level.mid_sentence = bool(caller.text) and self.completeness not in whole
 
     def finalize_speech(self) -> None:
         """Put the caller's words on record and into the open turn."""

@@ -57,7 +57,7 @@ class Timing(BaseModel):
 
     first_filler: Seconds = 1.5
     """A filler delays a reply that is just behind it, so a reply within budget gets none."""
-    next_filler: Seconds = 2.8
+    next_filler: Seconds = 2.6
     """Quiet between fillers. Three seconds of silence feel like a dead line."""
     ask_again: Seconds = 1.5
     """A request with no answer is sent again, for the orchestrator that replaces a dead one."""

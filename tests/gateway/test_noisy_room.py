@@ -22,11 +22,12 @@ from tests.gateway.instant import tone
 from tests.gateway.virtual_call import LONG, TIMING, WORD_SECONDS, says
 
 CALLER, TV, FAR_TV, SOFT, TURNED_AWAY, COUGH, IN_CRISIS = 3000, 530, 170, 520, 900, 20000, 510
-TV_PEAK = 1300
+TV_PEAK, HESITATING = 1300, 3001
 QUESTION, NEWS, SOFT_QUESTION = "When do you open?", "And now the news.", "Where is the branch?"
 CRISIS = "I am going to kill myself."
 WORDS = {
     CALLER: QUESTION,
+    HESITATING: "Tell me",
     TV: NEWS,
     TV_PEAK: NEWS,
     FAR_TV: NEWS,
@@ -129,6 +130,17 @@ async def test_a_television_neither_holds_the_turn_open_nor_cuts_the_reply(call,
     await call.sound(television, 20)
     assert call.reply_delay() < 1.2
     assert (call.said("speech"), call.said()[1:], call.cut_off) == ([QUESTION], [LONG], [])
+
+
+async def test_a_caller_who_goes_on_with_a_soft_word_is_not_talked_over(known):
+    replies = len(known.events("reply_started"))
+    await known.ask(HESITATING)
+    await known.sound(0, TIMING.after_fragment - 0.15)
+    await known.sound(SOFT, 0.4)
+    await known.ask()
+    assert len(known.events("reply_started")) == replies
+    await known.hear_out(0)
+    assert len(known.said("speech")) == 2
 
 
 async def test_a_television_that_talks_through_the_greeting_gets_no_answer():
