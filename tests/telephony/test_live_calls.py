@@ -11,7 +11,7 @@ import pytest
 from backbone.records import AmiEvent, Heartbeat, now
 from backbone.records.events import MediaAttached
 from backbone.records.topics import QUEUE_STATUS, partition_of
-from backbone.telephony.ami import connect
+from backbone.telephony.ami import HELD_UNTIL, connect
 from callstream.stack import Stack
 from sinks.asterisk.executor import Executor
 from sinks.asterisk.gateway_lists import global_of
@@ -154,6 +154,25 @@ async def test_a_gateway_that_has_just_lost_a_call_is_left_alone_while_the_calle
         await eventually(lambda: sum(a.gateway == lost.gateway for a in exchange.attachments) == 2)
         assert time.time() - lost_at > 4
         assert any(at > lost_at for at in phone.rtp.heard)
+        assert not exchange.events(phone.call_id, "queue_joined")
+
+
+async def test_a_call_that_a_gateway_lets_go_while_kafka_is_down_tries_no_other(exchange):
+    async with exchange.dial() as phone:
+        held = await exchange.attachment(phone.call_id)
+        await exchange.set(HELD_UNTIL, str(round(time.time() + 60)), Channel=phone.call_id)
+        held.writer.close()
+        await exchange.event(phone.call_id, "queue_joined")
+        assert [one for one in exchange.attachments if one.media_id == held.media_id] == [held]
+
+
+async def test_a_caller_hears_ringing_before_a_frozen_gateway_is_tried_again(exchange):
+    await exchange.forget_losses()
+    async with exchange.dial() as phone:
+        first = await exchange.attachment(phone.call_id)
+        first.frozen, exchange.refusing = True, {0, 1} - {first.gateway}
+        assert (await exchange.attachment(phone.call_id, 3)).gateway == first.gateway
+        await eventually(lambda: phone.rtp.heard)
         assert not exchange.events(phone.call_id, "queue_joined")
 
 
