@@ -1,10 +1,12 @@
 """What the log, the projections and the callers' audio say of a run."""
 
 import asyncio
+import math
 import time
 from collections import Counter
 from itertools import pairwise
 
+import numpy as np
 from sqlalchemy import func, select
 
 from backbone import session
@@ -16,9 +18,13 @@ from backbone.storage.tables.bookings import slots
 from backbone.storage.tables.calls import call_logs
 from backbone.storage.tables.conversations import ai_turns, segments
 from backbone.storage.tables.interactions import timelines
+from callstream.caller.rtp import FRAME_SECONDS, audible
 from callstream.replay.selection import Selection, recorded_calls
 
 CATCH_UP_SECONDS = 90
+FRAME_SAMPLES, SYLLABLE_FRAMES = 160, 8
+# In a frame's spectrum, by steps of 50 Hz: around the hum's 200 Hz, and ringing's 440 and 480.
+TONES = [3, 4, 5, 7, 8, 9, 10, 11]
 
 
 def events(recorded, kind):
@@ -67,7 +73,7 @@ def unprojected(settings, log):
 
 
 def bookings(settings):
-    """How many appointments each call has in the diary."""
+    """How many appointments each call has booked."""
     engine = database.engine(settings)
     with engine.connect() as tables:
         found = Counter(tables.scalars(select(slots.c.booked_in)))
@@ -88,13 +94,25 @@ def silences(call, recorded):
     """Each stretch with no sound either way, as seconds and start, until a person has the call."""
     line, answered = call.phone.rtp, events(recorded, "operator_connected") if recorded else []
     end = answered[0].at.timestamp() if answered else max(line.heard, default=call.answered_at)
+    # With AMI down, the answer is logged late.
+    end = min(end, person_first_heard(line))
     sounds = sorted(at for at in (*line.heard, *line.spoken) if at < end)
     moments = [call.answered_at, *sounds, max(end, call.answered_at)]
     return [(after - before, before) for before, after in pairwise(moments)]
 
 
-def longest_silence(call, recorded):
-    return max(silences(call, recorded))
+def person_first_heard(line):
+    """Only a person speaks words to the caller: the agent's voice is a hum."""
+    if not line.heard:
+        return math.inf
+    samples = np.frombuffer(bytes(line.recording), "<i2")
+    frames = samples[: len(samples) // FRAME_SAMPLES * FRAME_SAMPLES].reshape(-1, FRAME_SAMPLES)
+    loud = np.array([audible(frame.tobytes()) for frame in frames])
+    powers = np.abs(np.fft.rfft(frames * np.hanning(FRAME_SAMPLES))) ** 2
+    voiced = loud & (powers[:, TONES].sum(axis=1) < 0.95 * powers.sum(axis=1))
+    runs = np.convolve(voiced, np.ones(SYLLABLE_FRAMES))
+    ends = np.flatnonzero(runs == SYLLABLE_FRAMES)
+    return line.heard[0] + FRAME_SECONDS * (ends[0] - loud.argmax()) if len(ends) else math.inf
 
 
 def callers_own(call, recorded, seconds, began):

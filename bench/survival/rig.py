@@ -1,7 +1,9 @@
 """A whole stack with instant speech, an agent whose tool has a real effect, and its callers."""
 
 import asyncio
+import sys
 import threading
+import time
 from collections import Counter
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -101,6 +103,10 @@ def running_rig(folder, environment=None, only=None):
             serving.join()
 
 
+def wants_the_queue(decision):
+    return decision.action == "handoff" and not decision.handoff_to
+
+
 def decisions_of(call):
     return [reply.decision for reply in session.decisions(call.records)]
 
@@ -124,8 +130,12 @@ async def converse(rig, dialer, script=SCRIPT, caller=DEFAULT_CALLER) -> Scripte
         async with dialer.dial(caller=caller) as call:
             for line, understood in script:
                 await say_until_understood(rig, call, line, understood)
-            await call.until(lambda: call.events("operator_connected"), 30)
+            await call.until(lambda: call.events("operator_connected", "transfer_failed"), 60)
+            if not call.events("operator_connected"):
+                await say_until_understood(rig, call, PERSON, wants_the_queue)
+                await call.until(lambda: call.events("operator_connected"), 30)
             await call.take(Wait(0.5))
-    except CallstreamError:
+    except CallstreamError as error:
+        print(f"{time.time():.1f} {caller}: {error}", file=sys.stderr)
         return None
     return call
