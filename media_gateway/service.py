@@ -10,6 +10,7 @@ from backbone.bus import Bus, Entry
 from backbone.guards.crisis import plain_crisis
 from backbone.guards.redaction import Redactor
 from backbone.records import Heartbeat, Reply, SessionEvent, ToolResult, now, topics
+from backbone.runtime.heartbeats import next_beat
 from backbone.runtime.service import Service
 from backbone.telephony.queues import QueueSettings
 from backbone.telephony.staffing import QueueStaffing
@@ -151,7 +152,7 @@ class Gateway:
             )
             self.machine.note_own(bool(epochs))
             metrics.CALL_LIMIT.set(self._admission.call_limit)
-            await asyncio.sleep(_HEARTBEAT_SECONDS if calls.slots else _IDLE_HEARTBEAT_SECONDS)
+            await next_beat(_HEARTBEAT_SECONDS if calls.slots else _IDLE_HEARTBEAT_SECONDS)
             if not self.bus.healthy:
                 service.ready.clear()
                 calls.broadcast(events.BrokerLost())

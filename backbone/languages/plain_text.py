@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from pydantic import BaseModel
 
@@ -23,6 +23,7 @@ def words_of(text: str) -> list[str]:
     return WORD.findall(folded)
 
 
+@lru_cache(maxsize=256)
 def plain(text: str, code: str) -> str:
     """Lower-case words with one space between, and "don't" or "wanna" spelt out."""
     spellings = section(code, "words", _Spelling).spellings

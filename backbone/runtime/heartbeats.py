@@ -22,9 +22,13 @@ async def send_heartbeats(
             bus.send(
                 Heartbeat(gateway=name, at=now(), calls={}, service=service, working=working())
             )
-        # All beat at the same moment, so that a reader gets them in one fetch and not one each.
-        await asyncio.sleep(HEARTBEAT_SECONDS / 2)
-        await asyncio.sleep(-time.time() % HEARTBEAT_SECONDS)
+        await next_beat(HEARTBEAT_SECONDS)
+
+
+async def next_beat(period: float) -> None:
+    """All beat at the same moment, so that a reader gets them in one fetch and not one each."""
+    await asyncio.sleep(period / 2)
+    await asyncio.sleep(-time.time() % period)
 
 
 async def follow_heartbeats(

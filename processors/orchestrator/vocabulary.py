@@ -1,13 +1,15 @@
 """A language's patterns, by which the local reader knows each kind of act."""
 
 import re
-from functools import cache
+from functools import cache, lru_cache
 
 from pydantic import BaseModel
 
 from backbone.languages.packs import section
 from backbone.languages.plain_text import any_of, words_of
 from backbone.runtime.errors import CallstreamError
+
+_ANSWERS_KEPT = 512
 
 
 class _Table(BaseModel, extra="forbid"):
@@ -31,6 +33,8 @@ class TaskWords:
             }
         except re.error as error:
             raise CallstreamError(f"A bad pattern in [{name}] of {language!r}: {error}") from None
+        # A turn's readers ask the same of a line many times over.
+        self.has = lru_cache(_ANSWERS_KEPT)(self._has)
 
     def __getitem__(self, key: str) -> re.Pattern[str]:
         return self._patterns[key]
@@ -38,7 +42,7 @@ class TaskWords:
     def __contains__(self, key: str) -> bool:
         return key in self._patterns
 
-    def has(self, key: str, plain: str) -> bool:
+    def _has(self, key: str, plain: str) -> bool:
         return self._patterns[key].search(plain) is not None
 
     def is_all(self, key: str, plain: str) -> bool:

@@ -2,10 +2,12 @@
 
 import asyncio
 import math
-from collections.abc import MutableMapping
+from collections.abc import AsyncIterator, MutableMapping
 from typing import Any, Generic, TypeVar, cast
 
 import faust
+from faust.transport.drivers.aiokafka import Consumer
+from faust.types import TP, Message
 
 from backbone.bus import Bus, client_options
 from backbone.bus.connection import group_options
@@ -17,6 +19,9 @@ R = TypeVar("R", bound=Record)
 GROUP = "sessions"
 # Our records are Avro, which the bus's codec handles: Faust only moves the bytes.
 RAW: dict[str, Any] = {"key_serializer": "raw", "value_serializer": "raw"}
+_REST_SECONDS, _CHANGELOG_LINGER_SECONDS = 0.08, 0.25
+# After a batch of this many records, more are likely to be waiting.
+_BACKLOG = 100
 
 
 def new_app(settings: Settings, partitions: int) -> faust.App:
@@ -32,6 +37,8 @@ def new_app(settings: Settings, partitions: int) -> faust.App:
         broker_rebalance_timeout=group["rebalance_timeout_ms"] / 1000,
         broker_request_timeout=group["request_timeout_ms"] / 1000,
         broker_commit_interval=1,
+        # Faust sends what has lingered before it commits.
+        producer_linger=_CHANGELOG_LINGER_SECONDS,
         datadir=settings.home / "faust",
         store="memory://",
         table_standby_replicas=0,
@@ -46,7 +53,20 @@ def new_app(settings: Settings, partitions: int) -> faust.App:
         **RAW,
     )
     app.on_rebalance_complete.connect(_hold_records)
+    cast(Any, app.transport).Consumer = _RestingConsumer
     return app
+
+
+class _RestingConsumer(Consumer):
+    """Faust would fetch each record alone, and a fetch costs several times what a record does."""
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:  # noqa: ASYNC109
+        count = 0
+        async for found in super().getmany(timeout):
+            count += 1
+            yield found
+        if 0 < count < _BACKLOG:
+            await asyncio.sleep(_REST_SECONDS)
 
 
 async def _hold_records(app: faust.App, /, *_: object, **__: object) -> None:

@@ -113,7 +113,7 @@ class SessionProcessor:
 
     async def _publish(self, session: Session, newly_ended: bool) -> None:
         call = view_of(session)
-        self._bus.send(figures.state_of(session, call))
+        self._bus.send(figures.state_of(session, call), hurry=False)
         if call.outcome:
             if ending := figures.ending_of(session, call):
                 self._bus.send(ending)

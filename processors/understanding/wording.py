@@ -42,8 +42,11 @@ class Wording:
         known = [self._ids[gram] for gram in bag if gram in self._ids]
         unseen = [math.log1p(self._count)] * (len(bag) - len(known))
         length = math.hypot(*self._rarity[known], *unseen)
-        cosines = np.zeros(self._count, np.float32)
-        for gram in known:
-            span = slice(self._bounds[gram], self._bounds[gram + 1])
-            cosines[self._rows[span]] += self._weights[span] * float(self._rarity[gram] / length)
-        return cosines
+        if not known:
+            return np.zeros(self._count, np.float32)
+        starts, ends = self._bounds[known], self._bounds[1:][known]
+        spans = [*map(slice, starts.tolist(), ends.tolist())]
+        weights = np.concatenate([self._weights[span] for span in spans])
+        weights *= np.repeat((self._rarity[known] / length).astype(np.float32), ends - starts)
+        rows = np.concatenate([self._rows[span] for span in spans])
+        return np.bincount(rows, weights, self._count).astype(np.float32)

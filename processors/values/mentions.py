@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Set
+from functools import lru_cache
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -77,7 +78,12 @@ class MentionForms(BaseModel):
 
 def find_mentions(line: TokenLine, language: str, true: Set[Need]) -> list[Mention]:
     """In the order said. Each form sees what earlier ones took as a run of D, P, T or X."""
-    words, found = line.words, list[Mention]()
+    return list(_mentions_in(line.words, language, frozenset(true)))
+
+
+@lru_cache(maxsize=32)
+def _mentions_in(words: str, language: str, true: frozenset[Need]) -> list[Mention]:
+    found = list[Mention]()
     for form in packs.section(language, "mentions", MentionForms).forms:
         on_topic = form.needs == "topic" and any(m.kind != "idiom" for m in found)
         if form.needs and form.needs not in true and not on_topic:

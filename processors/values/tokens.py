@@ -98,6 +98,7 @@ def cut(text: str, spans: Iterable[Span]) -> str:
     return left.lstrip(" ,.!?;:-–—").rstrip(" ,;:-–—")
 
 
+@lru_cache(maxsize=1024)
 def plain(word: str) -> str:
     return re.sub("['’\"]", "", word.lower().replace("ё", "е"))
 
