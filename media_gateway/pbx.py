@@ -5,6 +5,7 @@ still brings the caller to the queue.
 """
 
 import asyncio
+import hashlib
 import logging
 import time
 from collections.abc import Iterable
@@ -30,13 +31,22 @@ class PbxControl:
         await self._send("Setvar", [call_id], Variable="QUEUE_PRIO", Value=FRONT_OF_QUEUE)
 
     async def hold(self, call_ids: Iterable[str]) -> None:
-        """In place of a heartbeat, so that the watchdog leaves these calls with us."""
+        """In place of a heartbeat, so that the watchdog leaves these calls with us.
+
+        One that we then let go is queued at once.
+        """
         until = str(round(time.time() + HOLD_SECONDS))
         await self._send("Setvar", call_ids, Variable=HELD_UNTIL, Value=until)
 
     async def note_briefed(self, call_id: str) -> None:
         """A warm transfer's person has heard it all, so no other gateway need say it again."""
         await self._send("Setvar", [call_id], Variable="CALLSTREAM_BRIEFED", Value="1")
+
+    async def note_started(self, address: str) -> None:
+        """The dialplan spares a gateway that has lost calls, in case its port is closed."""
+        lost = f"CALLSTREAM_LOST_{hashlib.md5(address.encode(), usedforsecurity=False).hexdigest()}"
+        # With no channel, the variable is a global.
+        await self._send("Setvar", [""], Variable=lost, Value="0")
 
     async def hang_up(self, call_id: str) -> None:
         await self._send("Hangup", [call_id])

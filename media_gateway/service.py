@@ -67,7 +67,7 @@ class Gateway:
         self._routes = RouteIndex()
         self._staffing = QueueStaffing(QueueSettings.load())
         self._pbx = PbxControl(self.service.settings)
-        self._caught_up = asyncio.Event()
+        self._caught_up, self._outage = asyncio.Event(), asyncio.Event()
         self._prewarmer = TtsPrewarmer(self.bus, self.voices, self._machine_busy)
         self._partitions = PartitionFollower(
             self.bus, self.calls.slots, self._read_sessions, self._read_answers, self._forget_routes
@@ -103,6 +103,8 @@ class Gateway:
             await self._staffing.caught_up.wait()
             self._caught_up.set()
             server.opened = self._admission.opened
+            if self.service.settings.ami and self.own.advertised:
+                tasks.append(group.create_task(self._pbx.note_started(self.own.advertised)))
             self.service.ready.set()
             await self.service.stopping.wait()
             server.opened = AudioSocketConnection.close
@@ -133,7 +135,7 @@ class Gateway:
 
     async def _send_heartbeats(self) -> None:
         """The heartbeat tells the watchdog of our calls, and tells us of a broker that is down."""
-        calls, service, outage = self.calls, self.service, False
+        calls, service = self.calls, self.service
         while True:
             calls.keep_alive()
             self._admission.measure_headroom()
@@ -155,20 +157,22 @@ class Gateway:
             await next_beat(_HEARTBEAT_SECONDS if calls.slots else _IDLE_HEARTBEAT_SECONDS)
             if not self.bus.healthy:
                 service.ready.clear()
+                self._outage.set()
                 calls.broadcast(events.BrokerLost())
             else:
-                if outage:
+                if self._outage.is_set():
+                    self._outage.clear()
                     calls.broadcast(events.BrokerRestored())
                 if self._caught_up.is_set():
                     service.ready.set()
-            outage = not self.bus.healthy
 
     async def _hold_calls_in_outage(self) -> None:
         """The watchdog would cut short a crisis reply, or queue a caller whom nobody will take."""
         while True:
-            await asyncio.sleep(HOLD_SECONDS / 4)
-            if not self.bus.healthy and self.calls.slots:
+            await self._outage.wait()
+            if self.calls.slots:
                 await self._pbx.hold(list(self.calls.slots))
+            await asyncio.sleep(HOLD_SECONDS / 4)
 
     async def _drain(self) -> None:
         """Each call moves to another gateway at its next quiet moment, or else at the deadline."""

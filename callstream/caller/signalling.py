@@ -19,6 +19,10 @@ _PARTING_SECONDS = 4
 _ASSERTED_NAME = re.compile(rb'^P-Asserted-Identity: "(.+)"', re.MULTILINE)
 
 
+def _is_media(data: bytes) -> bool:
+    return not data[:1].isalpha()
+
+
 class Signalling(SipTransport, asyncio.DatagramProtocol):
     def __init__(self) -> None:
         super().__init__()
@@ -41,6 +45,9 @@ class Signalling(SipTransport, asyncio.DatagramProtocol):
             self._socket.sendto(data, addr)
 
     def datagram_received(self, data: bytes, addr: tuple[str, int]) -> None:
+        if _is_media(data):
+            # Asterisk sends RTCP to the port after a call's RTP, whoever has that.
+            return
         if not self.asserted_name and (name := _ASSERTED_NAME.search(data)):
             self.asserted_name = name[1].decode()
         if data.startswith(b"SIP/") and (

@@ -1,6 +1,7 @@
 """Where an attachment starts: at the greeting, or wherever the call's records leave off."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from backbone.guards.redaction import MASK
 from backbone.records import Record, Reply, Segment, ToolRequest, ToolResult
@@ -17,6 +18,9 @@ from media_gateway.turns.history import CallHistory
 from media_gateway.turns.machine import TurnTaking
 from media_gateway.turns.state import AttachmentConfig, TurnState
 from media_gateway.turns.table import Phase
+
+# After a longer move between gateways, the caller has heard ringing or spoken to nobody.
+_UNNOTICED = timedelta(seconds=1.5)
 
 
 def attach(
@@ -134,6 +138,10 @@ def _finish_reply(state: TurnState, history: CallHistory, last: Reply) -> bool:
 
 
 def _may_have_missed_input(state: TurnState, history: CallHistory) -> bool:
-    handed_over = any(one.epoch == history.epoch and one.checked for one in history.of(MediaLost))
+    since = state.config.attached_at - _UNNOTICED
+    handed_over = any(
+        one.epoch == history.epoch and one.checked and one.at > since
+        for one in history.of(MediaLost)
+    )
     working = state.tools.awaited or state.conversation.tool_results
     return not (handed_over or working or state.exit.decided or state.exit.farewell)

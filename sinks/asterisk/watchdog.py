@@ -118,9 +118,10 @@ class _Watchdog:
                 group.create_task(_logged(executor.run(command), command.call_id))
 
     async def _watch_gateways(self, executor: Executor, group: asyncio.TaskGroup) -> None:
-        missed = 0
+        missed, sent_at = 0, time.monotonic()
         while True:
-            await asyncio.sleep(ECHO_SECONDS)
+            await asyncio.sleep(sent_at + ECHO_SECONDS - time.monotonic())
+            sent_at = time.monotonic()
             if not self._detector:
                 missed = 0
                 continue
@@ -129,7 +130,7 @@ class _Watchdog:
             else:
                 self._detector.echo_missed()
                 missed += 1
-                outage = missed * (_ECHO_LOST_SECONDS + ECHO_SECONDS)
+                outage = missed * _ECHO_LOST_SECONDS
                 too_long = outage >= self._settings.broker_silence_seconds
                 failovers = self._detector.hand_off_all() if too_long else []
             for failover in failovers:

@@ -1,9 +1,11 @@
 """The short form of the fault run in `bench/survival`. How long a caller waits is left to that."""
 
 import asyncio
+import hashlib
 
 import pytest
 
+from backbone.telephony.ami import connect
 from bench.survival import audit
 from bench.survival.faults import Fault
 from bench.survival.rig import SCRIPT, running_rig, say_until_understood
@@ -40,6 +42,19 @@ async def test_a_conversation_goes_on_across_kills_with_nothing_said_or_done_twi
     assert len(audit.events(recorded, "media_attached")) >= 3
     assert list((rig.orders - earlier).values()) == [1]
     assert lacking == []
+
+
+async def test_a_gateway_that_has_started_again_is_no_longer_spared(rig):
+    address = rig.stack.status().wiring.gateways[0]
+    lost = f"CALLSTREAM_LOST_{hashlib.md5(address.encode()).hexdigest()}"
+    async with connect(rig.stack.settings()) as ami:
+
+        async def cleared():
+            return await ami.value(lost) == "0"
+
+        await ami.send("Setvar", Variable=lost, Value="1")
+        await asyncio.to_thread(rig.stack.restart, "gateway-1")
+        await eventually(cleared)
 
 
 async def test_no_call_is_dropped_nor_record_lost_in_freezes_and_outages(rig):

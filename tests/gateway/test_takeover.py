@@ -110,6 +110,13 @@ def test_after_a_drain_the_caller_hears_nothing_of_the_change(call):
     assert call.wait(5).said("prompt") == []
 
 
+def test_after_a_drain_that_kept_the_caller_waiting_they_are_asked_to_go_on(call):
+    call.tell(events.DrainBegan())
+    call.now += 4
+    call.attach()
+    assert "the line cut out" in call.wait(5).said("prompt")[0]
+
+
 def test_a_call_that_an_operator_returns_resumes_once(call):
     call.press("0").until(Phase.AWAITING_PBX).tell(events.ConnectionClosed())
     call.note("operator_connected")
