@@ -5,6 +5,7 @@ import os
 import struct
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Protocol, cast
 from uuid import UUID
 
@@ -22,6 +23,8 @@ _BURST_BYTES = 30 * BYTES_PER_SECOND
 # Four seconds of audio, which is as long as an admission can take.
 _MOST_HELD_FRAMES = 200
 _READ_BYTES = 16 * 1024
+# For Asterisk to see that it is refused. To close with its audio unread would reset the connection.
+_LINGER_SECONDS = 0.5
 
 
 class Deframer:
@@ -95,8 +98,14 @@ class AudioSocketConnection(asyncio.Protocol):
             self._transport.write(_AUDIO_HEADER + pcm if pcm else _SILENCE)
 
     def close(self) -> None:
-        self.open = False
-        self._transport.close()
+        """A refusal ends in good order. The dialplan takes a reset for a gateway that has died."""
+        refusing, self.open = self.open and not self._receiver, False
+        if refusing and not self._transport.is_closing():
+            with suppress(OSError):
+                self._transport.write_eof()
+            asyncio.get_running_loop().call_later(_LINGER_SECONDS, self._transport.close)
+        elif self._receiver:
+            self._transport.close()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport, self.open = cast(asyncio.Transport, transport), True
@@ -104,6 +113,8 @@ class AudioSocketConnection(asyncio.Protocol):
         self._opened(self)
 
     def data_received(self, data: bytes) -> None:
+        if not self.open:
+            return
         self._received += len(data)
         if self._received > _BURST_BYTES + (time.monotonic() - self._began) * _MOST_BYTES_A_SECOND:
             self.close()

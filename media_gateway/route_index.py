@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from backbone.records import Route, SessionEvent
-from backbone.records.events import HandoffRequested, Routed
+from backbone.records.events import ErrorOccurred, HandoffRequested, Routed
 from backbone.telephony.media_ids import key_of
 from media_gateway.turns.history import WITH_OPERATORS
 
@@ -48,6 +48,9 @@ class RouteIndex:
             routed.with_agent_since = routed.handed_off_at = routed.destination = None
         elif event.kind == "transfer_failed":
             routed.handed_off_at = routed.destination = None
+        elif isinstance(event, ErrorOccurred) and event.cause == "command_timeout":
+            # No phone was rung, so there is no news of a transfer to wait for.
+            routed.destination = None
         elif event.kind == "media_attached" and event.epoch >= routed.epoch:
             routed.epoch = event.epoch
             routed.with_agent_since = routed.with_agent_since or event.at

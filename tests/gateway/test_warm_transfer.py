@@ -3,9 +3,10 @@
 import pytest
 
 from backbone.agents import AgentSettings
-from backbone.records import Briefing, Command
+from backbone.records import Briefing, Command, SessionEvent
 from backbone.records.events import TransferFailed
 from backbone.telephony.media_ids import is_briefing, key_of
+from media_gateway.route_index import RoutedCall, RouteIndex
 from media_gateway.turns import briefing_words, events
 from media_gateway.turns.history import CallHistory
 from media_gateway.turns.table import Phase
@@ -149,3 +150,19 @@ def test_a_briefing_is_known_by_its_id():
     person = "0badcafe-1234-babc-abcd-0123456789ab"
     assert (is_briefing(caller), is_briefing(person)) == (False, True)
     assert key_of(person) == key_of(caller)
+
+
+def test_no_news_is_awaited_of_a_transfer_whose_command_never_ran(call):
+    handed_to(call, "lee")
+    call.wait(10)
+    routes = RouteIndex()
+    routes.by_call["call-1"] = routed = RoutedCall(
+        "call-1", call.machine.state.conversation.route, START
+    )
+    awaited = []
+    for event in call.of(SessionEvent):
+        routes.note(event)
+        awaited.append(routed.destination)
+    assert "lee" in awaited
+    assert routed.handed_off_at
+    assert routed.destination is None

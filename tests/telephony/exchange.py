@@ -156,6 +156,8 @@ class Exchange:
                         writer.write(SILENCE)
             finally:
                 attachment.open = False
+            writer.write_eof()
+            await reader.read()
         writer.close()
 
     async def _beat(self):

@@ -166,14 +166,15 @@ async def test_a_call_that_a_gateway_lets_go_while_kafka_is_down_tries_no_other(
         assert [one for one in exchange.attachments if one.media_id == held.media_id] == [held]
 
 
-async def test_a_caller_hears_ringing_before_a_frozen_gateway_is_tried_again(exchange):
+async def test_a_closed_port_is_spared_and_a_gateway_that_refuses_a_call_is_not(exchange):
     await exchange.forget_losses()
+    exchange.servers[0].close()
+    exchange.refusing = {1}
     async with exchange.dial() as phone:
-        first = await exchange.attachment(phone.call_id)
-        first.frozen, exchange.refusing = True, {0, 1} - {first.gateway}
-        assert (await exchange.attachment(phone.call_id, 3)).gateway == first.gateway
-        await eventually(lambda: phone.rtp.heard)
-        assert not exchange.events(phone.call_id, "queue_joined")
+        await exchange.event(phone.call_id, "queue_joined")
+    tried = [one.fields.get("Gateway") for one in exchange.ami_events(phone.call_id, "UserEvent")]
+    assert tried.count(exchange.addresses[0]) <= 2 < tried.count(exchange.addresses[1])
+    await exchange.forget_losses()
 
 
 async def test_a_gateway_joins_and_leaves_by_its_heartbeats_and_gets_its_partitions_calls(exchange):
@@ -222,6 +223,9 @@ async def test_a_call_on_a_frozen_gateway_is_moved_and_with_all_frozen_reaches_t
         first = await exchange.attachment(phone.call_id)
         first.frozen = exchange.freezing = True
         assert (await exchange.attachment(phone.call_id, 2)).gateway != first.gateway
+        rung = await eventually(lambda: phone.rtp.heard)
+        queued = await exchange.event(phone.call_id, "queue_joined")
+        assert rung[0] < queued.at.timestamp()
         await exchange.event(phone.call_id, "operator_connected")
         assert not phone.hung_up.is_set()
 
