@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import count, islice
+from itertools import count, islice, takewhile
 from uuid import UUID
 
 from backbone.agents import Agent
@@ -93,14 +93,18 @@ class FakePbx:
     def _owners(self) -> list[tuple[str, int]]:
         """The gateway that the dialplan would try first, for each partition."""
         deadline, earlier = time.monotonic() + _GATEWAYS_SECONDS, None
-        while not (lists := dict(self._globals)) or lists != earlier:
+        while not (lists := self._gateway_lists()) or lists != earlier:
             if time.monotonic() > deadline and lists:
                 break
             if time.monotonic() > deadline:
                 raise CallstreamError("No gateway has announced itself.")
             earlier = lists
             time.sleep(0.05)
-        return [split_address(lists[global_of(n)].partition("&")[0]) for n in range(len(lists))]
+        return [split_address(addresses.partition("&")[0]) for addresses in lists]
+
+    def _gateway_lists(self) -> list[str]:
+        names = takewhile(self._globals.__contains__, map(global_of, count()))
+        return [self._globals[name] for name in names]
 
     def _channel(self, dial: Dial, owners: list[tuple[str, int]]) -> _FakeChannel:
         """Its id is one that belongs to the dial's gateway, so the load is spread as planned."""
