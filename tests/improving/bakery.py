@@ -40,7 +40,7 @@ ABOUT_PARKING = (
     "Where can I park my car?",
     "Do you have a parking lot?",
     "Is there any parking nearby?",
-    "Is there somewhere to leave the car?",
+    "Is there a space outside for my car?",
     "Do you offer customer parking?",
 )
 
