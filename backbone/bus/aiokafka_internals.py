@@ -2,8 +2,25 @@
 
 from aiokafka import AIOKafkaConsumer
 from aiokafka.client import ConnectionGroup
+from aiokafka.consumer.fetcher import Fetcher
 
 _LONGEST_BATCH_SECONDS = 60
+
+
+class _BusyBrokers(set[int]):
+    """The brokers that a fetcher awaits an answer from. It is woken when one becomes free.
+
+    A broker is freed a step after its request ends. A fetcher that wakes between the two for
+    another reason finds it busy, with no request left to wait for, and sleeps out its timeout.
+    """
+
+    def __init__(self, fetcher: Fetcher) -> None:
+        super().__init__(fetcher._in_flight)
+        self._fetcher = fetcher
+
+    def discard(self, broker: object) -> None:
+        super().discard(broker)
+        self._fetcher._notify(self._fetcher._wait_consume_future)
 
 
 def broker_count(consumer: AIOKafkaConsumer) -> int:
@@ -19,6 +36,7 @@ def set_fetch_wait(consumer: AIOKafkaConsumer, milliseconds: int) -> None:
     fetcher._fetch_max_wait_ms = milliseconds
     fetcher._fetcher_timeout = milliseconds / 1000
     fetcher._prefetch_backoff = _LONGEST_BATCH_SECONDS
+    fetcher._in_flight = _BusyBrokers(fetcher)
 
 
 def end_fetches(consumer: AIOKafkaConsumer) -> None:

@@ -1,7 +1,7 @@
 import asyncio
 from datetime import timedelta
 
-from backbone.bus import RawRecord, open_bus
+from backbone.bus import RawRecord, open_bus, reading
 from backbone.bus.connection import stop_soon
 from backbone.bus.spool import Spool
 from backbone.records import now, topics
@@ -34,6 +34,16 @@ async def test_a_tail_starts_where_it_was_opened(bus):
         async for batch in tail:
             assert [entry.record for entry in batch] == [later]
             break
+
+
+async def test_a_new_tail_never_sleeps_out_its_fetch_wait(bus, monkeypatch):
+    """The race is lost in a few openings of a hundred, and the wait is made to outlast the test."""
+    monkeypatch.setattr(reading, "LONG_FETCH_WAIT_MS", 3_600_000)
+    for number in range(300):
+        async with bus.tail(EVENTS) as tail:
+            bus.send(sent := event("1.1", number))
+            batch = await asyncio.wait_for(anext(aiter(tail)), 60)
+        assert [entry.record for entry in batch] == [sent]
 
 
 async def test_bad_records_become_dead_letters_and_the_partition_moves_on(bus):
