@@ -23,6 +23,10 @@ class _BusyBrokers(set[int]):
         self._fetcher._notify(self._fetcher._wait_consume_future)
 
 
+def wake_on_free_brokers(consumer: AIOKafkaConsumer) -> None:
+    consumer._fetcher._in_flight = _BusyBrokers(consumer._fetcher)
+
+
 def broker_count(consumer: AIOKafkaConsumer) -> int:
     return len(consumer._client.cluster.brokers())
 
@@ -36,7 +40,6 @@ def set_fetch_wait(consumer: AIOKafkaConsumer, milliseconds: int) -> None:
     fetcher._fetch_max_wait_ms = milliseconds
     fetcher._fetcher_timeout = milliseconds / 1000
     fetcher._prefetch_backoff = _LONGEST_BATCH_SECONDS
-    fetcher._in_flight = _BusyBrokers(fetcher)
 
 
 def end_fetches(consumer: AIOKafkaConsumer) -> None:

@@ -18,6 +18,7 @@ from aiokafka.errors import (
     for_code,
 )
 
+from backbone.bus import aiokafka_internals
 from backbone.records import topics
 from backbone.runtime.errors import CallstreamError, Outage
 from backbone.runtime.settings import Settings
@@ -86,6 +87,7 @@ async def open_consumer(settings: Settings, **options: Any) -> AsyncIterator[AIO
     )
     try:
         await consumer.start()
+        aiokafka_internals.wake_on_free_brokers(consumer)
         yield consumer
     except KafkaError as error:
         # aiokafka wraps this one, and keeps only its name.

@@ -30,7 +30,7 @@ LOADS = (
     "callstream=160",
     "pipecat-defaults=2,6",
     "pipecat-tuned=2,6,12",
-    "pipecat-timer=12,16,24,30,36",
+    "pipecat-timer=12,16,24,30,36,42",
     "livekit-defaults=4,12",
 )
 
