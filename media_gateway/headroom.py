@@ -16,7 +16,9 @@ FULL_MACHINE = 0.75
 _NEW_CALL_SECONDS, _NEW_CALL_GROWTH = 6, 0.5
 # With fewer calls, the loop's time says more of a start or a reload than of what a call costs.
 FEWEST_CALLS = 8
-_LOAD_SECONDS, _REPLIES_SECONDS = 1.5, 10
+# Long enough that a few turns which happen to fall together don't make the machine look full.
+_LOAD_SECONDS = 3
+_REPLIES_SECONDS = 10
 # A reply is slow past this share of its budget, which leaves the calls in progress room to spare.
 _SLOW = 0.4
 _SLOW_SHARE, _FEWEST_SLOW = 1 / 3, 2

@@ -64,6 +64,14 @@ def test_a_machine_that_other_programs_fill_still_takes_some_calls():
     assert machine.calls == pytest.approx(BUSIEST_ON_A_FULL_MACHINE / 0.005, abs=1)
 
 
+def test_a_burst_of_work_on_a_half_busy_machine_turns_no_call_away():
+    machine = Machine(0.005, calls=50, share=0.01)
+    machine.run(10)
+    machine.others = 0.45
+    assert machine.run(1.5) > machine.calls
+    assert machine.run(1.5) < machine.calls
+
+
 def test_the_limit_follows_other_programs_load_down_and_up_again():
     machine = Machine(0.004, calls=50)
     alone = machine.run(3)
