@@ -167,8 +167,7 @@ def report(rig, hosts, faults, calls, log, stored):
 
     return {
         "calls": len(calls),
-        "dropped": ["unanswered"] * (len(calls) - len(answered))
-        + [call.call_id for call in answered if call.phone.hung_up.is_set()],
+        "dropped": audit.dropped(calls, log),
         "acknowledged_records": len(written) + len(read),
         "lost": [key for key in written if key not in stored]
         + [key for call_id, key in read if (call_id, key) not in kept],

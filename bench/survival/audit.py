@@ -81,6 +81,17 @@ def bookings(settings):
     return found
 
 
+def dropped(calls, log):
+    """An Asterisk that crashes hangs up on nobody, so only the log tells of its calls."""
+    hung_up = {call.call_id for call in calls if call and call.phone.hung_up.is_set()}
+    lost = {
+        call_id
+        for call_id, recorded in log.items()
+        if any(end.cause == "asterisk_restarted" for end in events(recorded, "ended"))
+    }
+    return ["unanswered"] * calls.count(None) + sorted(hung_up | lost)
+
+
 def doubled(recorded):
     """What was said or done twice in a call."""
     played = (one for one in session.transcript(recorded.records) if one.source == "reply")

@@ -73,8 +73,7 @@ def report(rig, planned, calls, log, lacking):
         "calls": len(calls),
         "faults": Counter(fault.kind for fault in faults),
         "pairs": len(faults) - len(planned),
-        "dropped": ["unanswered"] * (len(calls) - len(answered))
-        + [call.call_id for call in answered if call.phone.hung_up.is_set()],
+        "dropped": audit.dropped(calls, log),
         "orders": len(rig.orders),
         "bookings": len(booked),
         "warm_transfers": sum(bool(audit.events(one, "transfer_started")) for one in log.values()),
