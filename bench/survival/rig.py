@@ -22,7 +22,7 @@ AGENT = """
 name = "Test Bank"
 language = "en"
 numbers = ["100"]
-business.hours = {{ mon-sun = "08:00-20:00" }}
+business.hours = {{ mon-sun = "00:00-24:00" }}
 destinations.margaret.extension = "204"
 tools.enabled = ["take_message", "book_slot"]
 tools.slots.staff = {{ {desks} }}
