@@ -178,7 +178,7 @@ async def test_an_agent_that_is_added_takes_calls_and_has_its_sentences_voiced_a
     peers.answer = rehearse
     (agents / "beta").mkdir()
     (agents / "beta/agent.toml").write_text('name = "Beta"')
-    await eventually(lambda: len(list((tmp_path / "phrases").glob("*.phrase"))) >= 40)
+    await eventually(lambda: len(list((tmp_path / "phrases").glob("*.phrase"))) > 40)
     await peers.attached(gateway.address, await peers.announce("call-1", agent="beta"))
     await eventually(peers.said)
 
