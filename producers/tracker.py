@@ -109,6 +109,7 @@ class Tracker:
         self._at, self._out = at, []
         self._bridges.clear()
         found = {channel["Uniqueid"]: channel for channel in channels}
+        followed = set(self.calls.all())
         for channel in found.values():
             self._see(channel)
         for channel_id, channel in found.items():
@@ -116,7 +117,10 @@ class Tracker:
                 self._catch_up(call, channel)
         for call in self.calls.all():
             call.live &= found.keys()
-            if call.deserted:
+            if call.deserted and call not in followed:
+                # Its end is on the log already, and a second one would replace it.
+                self.calls.close(call)
+            elif call.deserted:
                 restarted = booted_at and call.started_at < booted_at
                 self._end(call, "asterisk_restarted" if restarted else "missed")
         return self._out

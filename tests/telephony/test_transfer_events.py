@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from backbone.dialling.call_ids import new_call_id
 from backbone.records import SessionEvent, now
 from backbone.records.events import CallEnded
 from backbone.session import fold, view_of
@@ -62,6 +63,15 @@ def test_a_call_ends_with_its_caller_unless_another_party_is_left(seen, channel,
     else:
         log = tracker.reconcile([Headers.of({"Event": "Status", **other})], now())
     assert any(isinstance(one, CallEnded) for one in log) == ends
+
+
+@pytest.mark.parametrize("for_operator", [True, False])
+def test_a_local_channel_that_outlived_a_call_of_ours_does_not_end_it_again(for_operator):
+    left = PHONE | {"Channel": "Local/204@phones-1;2"}
+    left["Linkedid"] = new_call_id(for_operator=for_operator)
+    restarted = Tracker()
+    assert restarted.reconcile([Headers.of({"Event": "Status", **left})], now()) == []
+    assert restarted.feed(Headers.of({"Event": "Hangup", **left}), now()) == []
 
 
 def back_from_a_transfer():
