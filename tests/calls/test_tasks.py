@@ -208,7 +208,8 @@ async def test_a_keyed_pin_verifies_the_caller_and_is_kept_nowhere(
 ):
     pins = iter([f"dtmf:{WRONG_PIN}#", f"dtmf:{PIN}#"])
     async with dialer.dial(caller=CUSTOMER) as call:
-        await pursue(call, "invoice", "How much do I owe?", account=f"dtmf:{ACCOUNT}#", pin=pins)
+        request = "I would like to know my balance."
+        await pursue(call, "invoice", request, account=f"dtmf:{ACCOUNT}#", pin=pins)
     said = " ".join(one.text for one in session.transcript(call.records))
     assert re.search("recorded.*Welcome back, Ann.*You owe 42 dollars.*for a filling", said)
     assert results_of(call) == [
