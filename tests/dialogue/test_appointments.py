@@ -230,14 +230,16 @@ async def test_two_jobs_in_one_line_are_done_in_order(clinic):
     ]
 
 
-async def test_a_time_that_another_caller_took_meanwhile_is_not_booked(clinic):
+@pytest.mark.parametrize("for_a_person", [False, True])
+async def test_a_time_that_another_caller_took_meanwhile_is_not_booked(clinic, for_a_person):
     shared = DryRun()
     first, second = [await answered(clinic, number, tools=shared) for number in (CALLER, None)]
     second.conversation.call_id = "other"
     await say(first, "This is Ann Lee, I need a filling on Monday at ten", "yes")
     await say(second, "This is Bo Li, I need a filling on Monday at ten", "212 555 0188", "yes")
-    late = await say(first, "yes")
-    assert "just been taken" in late.reply_text and late.asks == "time"
+    late = await say(first, "yes, and then put me through to a person" if for_a_person else "yes")
+    assert "just been taken" in late.reply_text
+    assert (late.action, late.asks) == (("handoff", None) if for_a_person else ("reply", "time"))
     assert [each.name for each in shared.appointments] == ["Bo Li"]
 
 

@@ -209,6 +209,29 @@ async def test_a_caller_who_speaks_while_a_tool_runs_hears_its_result_once(bank)
     assert (await call.turn("tool_result")).action == "ignore"
 
 
+@pytest.mark.parametrize(
+    ("status", "told", "after_goodbye"),
+    [
+        ("done", "on its way", "hangup"),
+        ("failed", "didn't go", "reply"),
+        ("unknown", "can't tell", "reply"),
+        (None, "can't tell", "reply"),
+    ],
+)
+async def test_a_tools_failure_calls_off_a_goodbye_but_not_a_request_for_a_person(
+    bank, status, told, after_goodbye
+):
+    for line, action in (("Goodbye", after_goodbye), ("Let me speak to a person", "handoff")):
+        call = await answered(bank)
+        await say(call, "Can you text me the directions link?")
+        asked = await call.turn("speech", "yes")
+        call.conversation.tool_results.clear()
+        await say(call, line)
+        call.conversation.tool_results[:] = [ended(asked, status)] if status else []
+        decision = await call.turn("tool_result")
+        assert decision.action == action and told in decision.reply_text
+
+
 async def test_a_tool_that_never_answers_gets_an_apology_and_the_offer_of_a_person(bank):
     call = await answered(bank)
     await say(call, "Can you text me the directions link?")

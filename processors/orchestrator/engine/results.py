@@ -72,7 +72,7 @@ def _take(response: Response, result: ToolResult) -> None:
         run = tuple(f"{name}_failed" if each == mark else each for each in marks)
         response.remember(tools_run=run)
     if result.status != "done":
-        response.remember(afterwards=None)
+        _call_off_goodbye(response)
     verification = response.turn.settings.tools.verification
     if not tool:
         response.tell("done" if result.status == "done" else f"tool_{result.status}")
@@ -223,8 +223,14 @@ def _follow(response: Response, rule: ResultRule, task: Task, result: ToolResult
         known = {**task.values, **placeholders(result)}
         given = {name: filled(template, known) or "" for name, template in rule.values.items()}
         valid = {name: v for name, v in given.items() if following.fields[name].accepts(v)}
-        response.remember(afterwards=None)
+        _call_off_goodbye(response)
         _reopen(response, stack.new_task(response, following).with_values(**valid))
+
+
+def _call_off_goodbye(response: Response) -> None:
+    """It was said in the belief that all would be done. A request for a person still stands."""
+    if response.state.afterwards == "leave":
+        response.remember(afterwards=None)
 
 
 def _reopen(response: Response, task: Task) -> None:
@@ -238,7 +244,7 @@ def _forget(response: Response, tool: Tool) -> None:
 
 
 def _trouble(response: Response, tool: str, status: str) -> None:
-    response.remember(afterwards=None)
+    _call_off_goodbye(response)
     response.tell(f"tool_{status}")
     response.note(f"deed_tool_{status}", tool=title(response.turn.words, response.turn.tools, tool))
     response.offer_person("unsupported_action")

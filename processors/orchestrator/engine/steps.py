@@ -16,9 +16,10 @@ def conclude(response: Response) -> None:
         response.update(response.turn.state.tasks[-1])
         remarks.reply_to(response, "unclear")
         advance(response)
-    if leaving and not response.state.awaited_tool and response.action == "reply":
+    if leaving and not response.state.awaited_tool:
         response.remember(afterwards=None)
-        _leave(response) if leaving == "leave" else _bring_person(response)
+        if response.action == "reply":
+            _leave(response) if leaving == "leave" else _bring_person(response)
     elif response.finished and not response.settled:
         response.ask_anything_else()
     outbound.return_to_the_point(response)
