@@ -93,7 +93,8 @@ def cut_ami(stack):
     file, hold = folder / "manager.conf", stack.home.hold_file("asterisk")
     whole = file.read_text()
     hold.touch()
-    file.write_text(re.sub(r"enabled *= *yes", "enabled = no", whole))
+    # Not `enabled = no`: turning AMI on again would kill some call's thread (docs/faults.md).
+    file.write_text(whole.replace("bindaddr = 127.0.0.1", "bindaddr = 127.0.0.2"))
     try:
         tell("manager reload")
         sessions = re.findall(r"127\.0\.0\.1 +\d+ +\d+ +(\d+)", tell("manager show connected"))
