@@ -96,7 +96,7 @@ def report(rig, planned, calls, log, lacking):
         "longest_silence_seconds": round(silences[0][0], 2) if silences else None,
         "long_pauses_of_the_test_caller": callers_own,
         "long_silences": [
-            f"{call_id}: {seconds:.1f} s; {blame(began, began + seconds)}; "
+            f"{call_id}: {seconds:.1f} s from {began:.1f}; {blame(began, began + seconds)}; "
             + audit.during(log.get(call_id), seconds, began)
             for seconds, began, call_id in silences
             if seconds > LONG_SILENCE_SECONDS
