@@ -117,7 +117,8 @@ class Admission:
                         if known or self._cause_to_refuse_all():
                             break
                         with suppress(TimeoutError):
-                            await asyncio.wait_for(changed.wait(), _READ_AGAIN_SECONDS)
+                            async with asyncio.timeout(_READ_AGAIN_SECONDS):
+                                await changed.wait()
             return routed if connection.open else None
         finally:
             self._unannounced -= 1

@@ -234,7 +234,11 @@ class GatewayCall:
         sentence, deadline = clip.sentence, self.machine.state.timing.longest_wait
         speech = await self._shared.voices.speech(clip.agent, sentence.language)
         async with aclosing(speech.say(sentence.text, cacheable=sentence.cacheable)) as audio:
-            while (pcm := await asyncio.wait_for(anext(audio, None), deadline)) is not None:
+            while True:
+                async with asyncio.timeout(deadline):
+                    pcm = await anext(audio, None)
+                if pcm is None:
+                    break
                 self.handle(events.AudioSynthesized(clip, pcm, speech.tts_name))
 
     async def _close_connection(self, hang_up: bool) -> None:

@@ -39,7 +39,8 @@ class _SharedRead(Generic[Asked, Found]):
             batch = [await self._waiting.get()]
             batch += (self._waiting.get_nowait() for _ in range(self._waiting.qsize()))
             try:
-                found = await asyncio.wait_for(self._read([one for one, _ in batch]), _READ_SECONDS)
+                async with asyncio.timeout(_READ_SECONDS):
+                    found = await self._read([one for one, _ in batch])
             except (Outage, TimeoutError):
                 found = [None] * len(batch)
             for (_, answer), one in zip(batch, found, strict=True):

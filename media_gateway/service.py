@@ -178,7 +178,8 @@ class Gateway:
         """Each call moves to another gateway at its next quiet moment, or else at the deadline."""
         self.calls.broadcast(events.DrainBegan())
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.calls.empty.wait(), self.own.drain_seconds)
+            async with asyncio.timeout(self.own.drain_seconds):
+                await self.calls.empty.wait()
         await self.bus.flush()
         for slot in self.calls.slots.values():
             slot.abandon()

@@ -156,4 +156,5 @@ async def _report_queues(ami: Ami, bus: Bus, changed: asyncio.Event) -> None:
                 sent[status.queue] = status
         await asyncio.sleep(_QUEUE_POLL_SECONDS)
         with suppress(TimeoutError):
-            await asyncio.wait_for(changed.wait(), QUEUE_REPEAT_SECONDS / 2)
+            async with asyncio.timeout(QUEUE_REPEAT_SECONDS / 2):
+                await changed.wait()

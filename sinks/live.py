@@ -58,7 +58,8 @@ class LiveSink:
         checked, up = 0.0, True
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), _CHECK_SECONDS)
+                async with asyncio.timeout(_CHECK_SECONDS):
+                    await self._wake.wait()
             self._wake.clear()
             changes, self._changes = list(self._changes.values()), {}
             try:

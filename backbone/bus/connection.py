@@ -120,7 +120,8 @@ async def stop_soon(stopping: Awaitable[None]) -> None:
     It may also raise the cancellation of a fetch of its own, which must not pass for ours.
     """
     with suppress(TimeoutError):
-        await asyncio.wait_for(asyncio.gather(stopping, return_exceptions=True), _STOP_SECONDS)
+        async with asyncio.timeout(_STOP_SECONDS):
+            await asyncio.gather(stopping, return_exceptions=True)
 
 
 async def ensure_topics(settings: Settings) -> TopicLayout:

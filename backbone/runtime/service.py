@@ -24,6 +24,8 @@ TASKS = Gauge("callstream_tasks", "Tasks on the service's event loop.")
 STALLED = Gauge("callstream_stalled", "Whether the service has work and makes no progress.")
 # A gateway sends its own heartbeats, which list its calls.
 _BEATING: dict[str, ServiceKind] = {k: k for k in get_args(ServiceKind) if k != "gateway"}
+# Longer than a task takes to commit, flush and close.
+_CANCEL_AGAIN_SECONDS = 15
 
 
 @dataclass
@@ -78,8 +80,9 @@ class Service:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(one) for one in work]
                 await self.stopping.wait()
-                for task in tasks:
-                    task.cancel()
+                # A library may swallow a cancellation, as Python 3.11's `wait_for` can.
+                while running := [task for task in tasks if task.cancel()]:
+                    await asyncio.wait(running, timeout=_CANCEL_AGAIN_SECONDS)
         except* CallstreamError as errors:
             raise CallstreamError(cause_of(errors)) from None
 

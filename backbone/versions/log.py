@@ -35,7 +35,8 @@ async def following_versions(bus: Bus, agents: Agents) -> AsyncIterator[None]:
     following = asyncio.create_task(_follow(bus, agents))
     try:
         with suppress(TimeoutError):
-            await asyncio.wait_for(agents.versions_read.wait(), START_SECONDS)
+            async with asyncio.timeout(START_SECONDS):
+                await agents.versions_read.wait()
         yield
     finally:
         following.cancel()

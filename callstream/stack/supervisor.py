@@ -198,7 +198,8 @@ class Supervisor:
             # A service that never got ready holds nothing worth waiting for.
             idle = part.is_service and not self._been_ready[part.name].is_set()
             os.kill(process.pid, signal.SIGKILL if idle else part.stop_signal)
-            await asyncio.wait_for(process.wait(), STOP_SECONDS)
+            async with asyncio.timeout(STOP_SECONDS):
+                await process.wait()
         if process.returncode is None:
             log.warning("%s did not stop in %s s, and is killed.", part.name, STOP_SECONDS)
             signal_all(process.pid, signal.SIGKILL)

@@ -96,7 +96,8 @@ class _Reloader:
     async def run(self) -> None:
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(self.served.new_version.wait(), RELOAD_SECONDS)
+                async with asyncio.timeout(RELOAD_SECONDS):
+                    await self.served.new_version.wait()
             await self.reload()
 
     async def reload(self) -> None:

@@ -166,7 +166,8 @@ async def serve(service: Service) -> None:
             )
         finally:
             with suppress(TimeoutError):
-                await asyncio.wait_for(app.stop(), _STOP_SECONDS)
+                async with asyncio.timeout(_STOP_SECONDS):
+                    await app.stop()
 
 
 async def _run(app: faust.App, service: Service) -> None:

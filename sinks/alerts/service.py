@@ -127,7 +127,8 @@ class Alerts:
                     _LONGEST_PAUSE_AFTER_A_TEXT_SECONDS if text_failed else _LONGEST_PAUSE_SECONDS
                 )
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self.stopping.wait(), min(pause, longest))
+                    async with asyncio.timeout(min(pause, longest)):
+                        await self.stopping.wait()
                     return
                 pause = min(2 * pause, _LONGEST_PAUSE_AFTER_A_TEXT_SECONDS)
                 await asyncio.to_thread(self.agents.reload)

@@ -140,7 +140,8 @@ class _Watchdog:
         self._echo.clear()
         self._bus.send(Heartbeat(gateway=self._echo_name, at=now(), calls={}, service="watchdog"))
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._echo.wait(), _ECHO_LOST_SECONDS)
+            async with asyncio.timeout(_ECHO_LOST_SECONDS):
+                await self._echo.wait()
         return self._echo.is_set()
 
     async def _fail_over(self, executor: Executor, failover: Failover) -> None:

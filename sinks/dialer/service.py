@@ -151,7 +151,8 @@ class Dialer:
         self._read.clear()
         if not (self.ledger.open or self.ledger.live):
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._read.wait(), _IDLE_ROUND_SECONDS)
+                async with asyncio.timeout(_IDLE_ROUND_SECONDS):
+                    await self._read.wait()
 
     def _alive(self, service: str) -> list[Heartbeat]:
         since = time.monotonic() - _HEARTBEAT_LASTS
