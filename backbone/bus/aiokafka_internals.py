@@ -1,10 +1,29 @@
 """What aiokafka's consumer has no public way to do. Its minor version is pinned for these."""
 
+from typing import Any
+
 from aiokafka import AIOKafkaConsumer
 from aiokafka.client import ConnectionGroup
+from aiokafka.conn import AIOKafkaConnection, CloseReason
 from aiokafka.consumer.fetcher import Fetcher
 
 _LONGEST_BATCH_SECONDS = 60
+_send = AIOKafkaConnection.send
+
+
+def _send_unless_closed(connection: AIOKafkaConnection, *arguments: Any, **options: Any) -> Any:
+    """On a closed transport uvloop raises a RuntimeError, which ends aiokafka's tasks for good.
+
+    Once aiokafka knows of the closing, it raises an error that they recover from.
+    """
+    if connection._writer is not None and connection._writer.is_closing():
+        connection.close(CloseReason.CONNECTION_BROKEN)
+    return _send(connection, *arguments, **options)
+
+
+def check_connections_before_sending() -> None:
+    """For every client of this process."""
+    AIOKafkaConnection.send = _send_unless_closed
 
 
 class _BusyBrokers(set[int]):

@@ -29,6 +29,7 @@ _USUAL_REPLICAS = 3
 
 # aiokafka warns of SASL's PLAIN mechanism at every connection, even one over loopback.
 logging.getLogger("aiokafka.conn").addFilter(lambda record: "in the clear" not in str(record.msg))
+aiokafka_internals.check_connections_before_sending()
 
 
 class BrokerDown(Outage):
