@@ -35,6 +35,8 @@ MAX_VALUE_BYTES = 900
 # A channel variable: the Unix time until which a gateway with no broker still serves the call.
 HELD_UNTIL = "CALLSTREAM_HELD_UNTIL"
 
+# Asterisk's answer to every action in the last moments before it stops or restarts.
+_SHUTTING_DOWN = "Asterisk is shutting down"
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 # These follow the caller's name and number in an event, so a copy smuggled in there comes first.
 _LAST_COPY_COUNTS = ("uniqueid", "linkedid")
@@ -174,6 +176,9 @@ class Ami:
             protocol.drop(f"no answer to {name} in {ACTION_SECONDS:g} s")
             raise self._unavailable()
         responses: list[Headers] = action.responses
+        if responses[0]["Message"] == _SHUTTING_DOWN:
+            protocol.drop("it is shutting down")
+            raise self._unavailable()
         if responses[0]["Response"] not in Message.success_responses:
             raise AmiRefused(f"Asterisk refused {name}: {responses[0]['Message']}")
         return responses

@@ -19,6 +19,7 @@ class Pbx:
         self.actions = []
         self.writer = None
         self.mute = False
+        self.errors = {"Hangup": "No such channel"}
 
     async def serve(self, reader, writer):
         self.writer = writer
@@ -32,7 +33,8 @@ class Pbx:
                 if name == "Redirect":
                     break
                 if not self.mute:
-                    said = "Error\r\nMessage: No such channel" if name == "Hangup" else "Success"
+                    error = self.errors.get(name)
+                    said = f"Error\r\nMessage: {error}" if error else "Success"
                     writer.write(f"Response: {said}\r\nActionID: {number}\r\n\r\n".encode())
                 if name == "Login":
                     writer.write(b"Event: FullyBooted\r\n\r\n")
@@ -92,6 +94,15 @@ async def test_a_redirect_that_a_drop_left_unanswered_is_not_sent_again():
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
     assert pbx.actions.count("Redirect") == 1
+
+
+@pytest.mark.parametrize("action", ["Login", "Status"])
+async def test_a_pbx_that_is_shutting_down_counts_as_lost_and_not_as_refusing(action):
+    async with serving() as (pbx, settings):
+        pbx.errors[action] = "Asterisk is shutting down"
+        with pytest.raises(AmiUnavailable, match="shutting down"):
+            async with connect(settings) as ami:
+                await ami.send("Status")
 
 
 async def test_a_pbx_that_stops_answering_pings_counts_as_lost(monkeypatch):
