@@ -5,6 +5,7 @@ python -m bench.survival.run [--calls 200] [--faults 60] [--pairs 10] [--at-once
 
 import argparse
 import asyncio
+import gc
 import json
 import logging
 import random
@@ -35,6 +36,9 @@ async def survive(rig, faults, least_calls, at_once, seed):
             number = next(numbers)
             script = BOOKING_SCRIPT if number % 3 == 2 else SCRIPT
             calls.append(await converse(rig, dialer, script, f"+1212555{number % 10_000:04}"))
+            # A full collection over thousands of kept calls stops every phone for up to 2 s,
+            # which would be counted as the agent's silence.
+            gc.freeze()
             await asyncio.sleep(rng.uniform(0.2, 2))
 
     async with open_dialer(rig.stack) as dialer, asyncio.TaskGroup() as group:
